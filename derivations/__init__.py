@@ -1,0 +1,1 @@
+"""The paper's claims as data, and the verdicts on them."""

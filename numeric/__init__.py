@@ -1,0 +1,1 @@
+"""Algorithms over the lambdified formulas: averaging, root finding, convolution."""

@@ -1,0 +1,1 @@
+"""Least-squares problems given by their data."""

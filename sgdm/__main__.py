@@ -1,0 +1,6 @@
+"""`python -m sgdm`."""
+
+from sgdm.cli.app import main
+
+if __name__ == "__main__":
+    main()

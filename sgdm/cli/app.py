@@ -1,0 +1,32 @@
+"""The `sgdm` program."""
+
+import typer
+
+from sgdm.symbolic.errors import InputError
+
+app = typer.Typer(
+    help="Exact dynamics of mini-batch momentum on least squares: formulas, proofs and certified digits.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _program() -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run one command. Bad input ends with a sentence on standard error and status 2."""
+    try:
+        app(arguments, prog_name="sgdm")
+    except InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise SystemExit(2) from None
+    except OSError as error:
+        typer.echo(
+            f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}", err=True
+        )
+        raise SystemExit(2) from None

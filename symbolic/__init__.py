@@ -1,0 +1,1 @@
+"""From an update rule to formulas and proofs, in SymPy."""

@@ -1,0 +1,252 @@
+"""Plain-text formulas, read by recursive descent. Nothing typed is ever evaluated as code.
+
+Every name is a symbol, `gamma` and `lambda` included; decimals are exact; `^` is a power.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import comb, prod
+from typing import NoReturn
+
+import sympy
+from sympy import Expr
+
+from sgdm.symbolic.errors import InputError
+from sgdm.symbolic.exact import exact
+
+MAX_LENGTH = 20_000
+MAX_DEPTH = 40
+MAX_EXPONENT = 100
+MAX_NUMBER_BITS = 10_000
+
+RELATIONS = {"=": "=", "==": "=", "<": "<", "<=": "<=", ">": ">", ">=": ">=", "!=": "!="}
+# name: (function, number of arguments)
+FUNCTIONS: dict[str, tuple[Callable[..., Expr], int]] = {
+    "sqrt": (sympy.sqrt, 1),
+    "abs": (sympy.Abs, 1),
+    "sign": (sympy.sign, 1),
+    "exp": (sympy.exp, 1),
+    "log": (sympy.log, 1),
+    "sin": (sympy.sin, 1),
+    "cos": (sympy.cos, 1),
+    "min": (sympy.Min, 2),
+    "max": (sympy.Max, 2),
+}
+
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_SPELLINGS = {"−": "-", "·": "*", "×": "*", "**": "^", "≤": "<=", "≥": ">=", "≠": "!=", ":=": "=", "←": "="}
+_TOKEN = re.compile(
+    rf"""(?P<skip>[^\S\n]+|\#[^\n]*)
+    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    |(?P<superscript>[{_SUPERSCRIPTS}]+)
+    |(?P<name>[^\W\d{_SUPERSCRIPTS}](?:_\{{[\w, ]+\}}|[^\W{_SUPERSCRIPTS}])*)
+    |(?P<sign>\*\*|[-+*/<>=!:]=|.|\n)""",
+    re.VERBOSE,
+)
+
+
+def canonical_name(name: str) -> str:
+    """The ASCII spelling of a name: γ is gamma, Δ is Delta, β₁ is beta1, λ_{2,j} is lambda_2_j."""
+    flat = re.sub(r"[{} ]", "", unicodedata.normalize("NFKC", name.replace("∆", "Δ"))).replace(",", "_")
+    return "".join(map(_spell, flat))
+
+
+def _spell(letter: str) -> str:
+    greek = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(letter, ""))
+    if not greek:
+        return letter
+    word = greek[2].lower().replace("lamda", "lambda")
+    return word.capitalize() if greek[1] == "CAPITAL" else word
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One statement of an update rule, with the text it was read from."""
+
+    target: sympy.Symbol
+    value: Expr
+    source: str
+
+
+@dataclass(frozen=True)
+class Chain:
+    """``sides[0] relations[0] sides[1] …``, each relation one of = < <= > >= !=."""
+
+    sides: tuple[Expr, ...]
+    relations: tuple[str, ...]
+
+
+def parse_expression(text: str) -> Expr:
+    """Read one formula."""
+    parser = _Parser(text.replace("\n", " "))
+    expression = parser.sum()
+    parser.expect("")
+    return expression
+
+
+def parse_chain(text: str) -> Chain:
+    """Read formulas joined by relations, such as ``A = B <= C``."""
+    parser = _Parser(text.replace("\n", " "))
+    sides, relations = [parser.sum()], []
+    while relation := parser.take(*RELATIONS):
+        relations.append(RELATIONS[relation])
+        sides.append(parser.sum())
+    parser.expect("")
+    return Chain(tuple(sides), tuple(relations))
+
+
+def parse_assignments(text: str) -> list[Assignment]:
+    """Read assignments separated by semicolons or line breaks."""
+    parser = _Parser(text)
+    assignments = []
+    while parser.token.kind != "end":
+        if not parser.take(";", "\n"):
+            assignments.append(parser.assignment())
+    return assignments
+
+
+def expanded_size(expression: Expr) -> tuple[int, int]:
+    """Bounds on the degree and the number of terms once multiplied out, found without doing so."""
+    if expression.is_Pow and expression.exp.is_Rational:
+        degree, terms = expanded_size(expression.base)
+        power = abs(expression.exp.p)
+        return degree * power, comb(terms + power - 1, power)
+    if not expression.args:
+        return int(expression.is_Symbol), 1
+    degrees, counts = zip(*map(expanded_size, expression.args), strict=True)
+    if expression.is_Mul:
+        return sum(degrees), prod(counts)
+    return max(degrees), sum(counts)
+
+
+@dataclass(frozen=True)
+class _Token:
+    kind: str
+    text: str
+    start: int
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        if len(text) > MAX_LENGTH:
+            raise InputError(f"The text is too large: the limit is {MAX_LENGTH:,} characters.")
+        self.text = text.replace("∆", "Δ")
+        self.tokens = [
+            _Token(str(match.lastgroup), _SPELLINGS.get(match[0], match[0]), match.start())
+            for match in _TOKEN.finditer(self.text)
+            if match.lastgroup != "skip"
+        ] + [_Token("end", "", len(text))]
+        self.position = 0
+        self.depth = 0
+
+    @property
+    def token(self) -> _Token:
+        return self.tokens[self.position]
+
+    def advance(self) -> _Token:
+        self.position += 1
+        return self.tokens[self.position - 1]
+
+    def take(self, *texts: str) -> str:
+        return self.advance().text if self.token.text in texts else ""
+
+    def expect(self, *texts: str) -> None:
+        if self.token.text in texts:
+            return
+        if self.token.kind in ("name", "number") or self.token.text == "(":
+            self.fail("An operator is missing; write products with *", self.token)
+        if self.token.text in ("[", "."):
+            self.fail("Indices and attributes are not part of a formula", self.token)
+        self.fail(f"Expected {texts[0]!r}" if texts[0] else f"Unexpected {self.token.text!r}", self.token)
+
+    def fail(self, problem: str, token: _Token) -> NoReturn:
+        before = self.text[: token.start].rpartition("\n")[2][-50:]
+        after = self.text[token.start :].partition("\n")[0][:30]
+        raise InputError(f"{problem}:\n    {before}{after}\n    {' ' * len(before)}^")
+
+    def assignment(self) -> Assignment:
+        first = self.token
+        if first.kind != "name":
+            self.fail("Expected an assignment such as x = x - gamma*g", first)
+        target = sympy.Symbol(canonical_name(self.advance().text))
+        self.expect("=", "+=", "-=", "*=")
+        operator = self.advance().text
+        value = self.sum()
+        self.expect("", ";", "\n")
+        value = {"=": value, "+=": target + value, "-=": target - value, "*=": target * value}[operator]
+        return Assignment(target, value, self.text[first.start : self.token.start].strip())
+
+    def sum(self) -> Expr:
+        terms = [self.product()]
+        while sign := self.take("+", "-"):
+            terms.append(self.product() if sign == "+" else -self.product())
+        return sympy.Add(*terms)
+
+    def product(self) -> Expr:
+        factors = [self.signed()]
+        while operator := self.take("*", "/"):
+            start, factor = self.token, self.signed()
+            factors.append(factor if operator == "*" else self.raised(factor, sympy.S.NegativeOne, start))
+        return sympy.Mul(*factors)
+
+    def signed(self) -> Expr:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            self.fail(f"The formula is nested too deep: the limit is {MAX_DEPTH} levels", self.token)
+        sign = self.take("+", "-")
+        value = self.signed() if sign else self.power()
+        self.depth -= 1
+        return -value if sign == "-" else value
+
+    def power(self) -> Expr:
+        start, base = self.token, self.atom()
+        if self.token.kind == "superscript":
+            digits = unicodedata.normalize("NFKC", self.advance().text)
+            return self.raised(base, sympy.Rational(exact(digits, "An exponent")), start)
+        return self.raised(base, self.signed(), start) if self.take("^") else base
+
+    def raised(self, base: Expr, exponent: Expr, start: _Token) -> Expr:
+        power = max((max(abs(n.p), n.q) for n in exponent.atoms(sympy.Rational)), default=1)
+        inner = max((abs(p.exp.p) for p in base.atoms(sympy.Pow) if p.exp.is_Rational), default=1)
+        bits = max((max(abs(n.p), n.q).bit_length() for n in base.atoms(sympy.Rational)), default=0)
+        if power * inner > MAX_EXPONENT or power * bits > MAX_NUMBER_BITS:
+            self.fail(f"This power is too large: exponents stop at {MAX_EXPONENT}", start)
+        if base == 0 and exponent.is_negative:
+            self.fail("This divides by zero", start)
+        return base**exponent
+
+    def atom(self) -> Expr:
+        token = self.token
+        if token.kind == "number":
+            return sympy.Rational(exact(self.advance().text, f"The number {token.text[:20]}"))
+        if token.kind == "name":
+            name = canonical_name(self.advance().text)
+            return self.call(name, token) if self.take("(") else sympy.Symbol(name)
+        if self.take("√"):
+            start = self.token
+            if start.text == "√":
+                self.fail("Put brackets round the inner root", start)
+            return self.raised(self.atom(), sympy.S.Half, start)
+        if not self.take("("):
+            self.fail("Expected a number, a name or a bracket", token)
+        return self.bracketed(1)[0]
+
+    def bracketed(self, count: int) -> list[Expr]:
+        items = []
+        for closing in [","] * (count - 1) + [")"]:
+            items.append(self.sum())
+            self.expect(closing)
+            self.advance()
+        return items
+
+    def call(self, name: str, token: _Token) -> Expr:
+        if name.lower() not in FUNCTIONS:
+            self.fail(f"Unknown function {name}; for a product write {name}*(…)", token)
+        function, count = FUNCTIONS[name.lower()]
+        arguments = self.bracketed(count)
+        try:
+            return function(*arguments)
+        except ValueError:
+            self.fail(f"{name} needs real arguments", token)

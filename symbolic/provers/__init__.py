@@ -1,0 +1,1 @@
+"""General provers, and the verdicts they give."""
