@@ -1,0 +1,36 @@
+"""Options that mean the same in every command."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sgdm.symbolic.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    from sgdm.symbolic.rules import UpdateRule
+
+MethodName = Annotated[
+    str | None,
+    typer.Option("--method", metavar="NAME", help="heavy-ball (the default), sgd, nesterov or qhm."),
+]
+RuleText = Annotated[
+    str | None,
+    typer.Option("--rule", metavar="TEXT", help="A linear update rule: 'm = Delta*m + g; x = x - gamma*m'."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def chosen_rule(method: str | None, rule: str | None) -> "UpdateRule":
+    """The rule that --method or --rule names."""
+    from sgdm.symbolic.methods import NAMED_RULES
+    from sgdm.symbolic.rules import UpdateRule
+
+    if rule is not None:
+        if method is not None:
+            raise InputError("--method and --rule both choose the optimiser; give one of them.")
+        return UpdateRule(rule)
+    name = "heavy-ball" if method is None else method.lower().replace("_", "-")
+    if name not in NAMED_RULES:
+        known = ", ".join(NAMED_RULES)
+        raise InputError(f"Unknown method {method!r}; choose from {known}.{suggestion(name, NAMED_RULES)}")
+    return NAMED_RULES[name]
