@@ -1,0 +1,77 @@
+"""The provers run in a process of their own, because nothing else can stop algebra that swells."""
+
+import os
+import pickle
+import subprocess
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import IO, Self, cast
+
+import sympy
+from sympy import Basic
+
+from sgdm.symbolic.errors import InputError
+from sgdm.symbolic.provers.judgement import Judgement, undecided
+
+DEFAULT_SECONDS = 10.0
+MAX_SECONDS = 86_400
+
+
+class Prover:
+    """Judges statements one after another, each within ``seconds``. Use it in a ``with`` block."""
+
+    def __init__(self, seconds: float = DEFAULT_SECONDS) -> None:
+        if not 0.001 <= seconds <= MAX_SECONDS:
+            raise InputError(f"The time limit must be from 0.001 to {MAX_SECONDS:,} seconds, not {seconds}.")
+        self.seconds = seconds
+        self._worker: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def judge(self, statement: Basic, hypotheses: Iterable[Basic] = ()) -> Judgement:
+        """Prove ``statement`` from ``hypotheses``, refute it, or say why neither was done."""
+        parts = [sympy.sympify(part, strict=True) for part in (statement, *hypotheses)]
+        request = pickle.dumps((self.seconds, pickle.dumps(parts)))
+        self._worker = self._worker or _start()
+        requests, answers = cast(IO[bytes], self._worker.stdin), cast(IO[bytes], self._worker.stdout)
+        start = time.monotonic()
+        try:
+            requests.write(request)
+            requests.flush()
+            return cast(Judgement, pickle.load(answers))
+        except (EOFError, OSError, pickle.UnpicklingError):
+            self.close()
+        except BaseException:
+            self.close()  # or the answer to this statement would be taken for that to the next
+            raise
+        if time.monotonic() - start < self.seconds:
+            return undecided("The prover's process ended without an answer; it may have run out of memory.")
+        return undecided(f"Neither a proof nor a counterexample was found in {self.seconds:g} s.")
+
+    def close(self) -> None:
+        worker, self._worker = self._worker, None
+        if worker:
+            with suppress(OSError), worker:
+                worker.kill()
+
+
+def judge(
+    statement: Basic, hypotheses: Iterable[Basic] = (), *, seconds: float = DEFAULT_SECONDS
+) -> Judgement:
+    """Prove ``statement`` from ``hypotheses``, refute it, or say why neither was done in ``seconds``."""
+    with Prover(seconds) as prover:
+        return prover.judge(statement, hypotheses)
+
+
+def _start() -> "subprocess.Popen[bytes]":
+    # Not multiprocessing: forking is unsafe beside threads, and spawning runs the caller's script again.
+    # A fixed hash seed makes every run take the same path.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHASHSEED": "0"}
+    command = [sys.executable, "-P", "-m", "sgdm.symbolic.provers.worker"]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)

@@ -1,0 +1,33 @@
+"""What the provers answer."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sympy import Expr, Symbol
+
+Verdict = Literal["proved", "refuted", "checked", "undecided"]
+Point = dict[Symbol, Expr]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A verdict with its grounds."""
+
+    verdict: Verdict
+    method: str  # "identity", "certificate", "z3", "counterexample", or "none"
+    evidence: str  # whole sentences
+    counterexample: Point | None = None
+    sides: tuple[Expr, Expr] | None = None  # of the relation that fails, at the counterexample
+    witness: Point | None = None  # meets the hypotheses, so the proof is not vacuous
+
+
+class Unsupported(Exception):
+    """The provers have no rule for part of a statement."""
+
+
+def undecided(reason: str) -> Judgement:
+    return Judgement("undecided", "none", reason)
+
+
+def spell(point: Point) -> str:
+    return ", ".join(f"{symbol} = {value}" for symbol, value in point.items())

@@ -1,0 +1,99 @@
+"""z3's decision procedure for the real numbers, spoken to in SMT-LIB.
+
+Effort is counted in z3's own steps and not in seconds, so that a busy machine gets the same answers.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import count
+
+import sympy
+import z3
+from flint import fmpq
+
+from sgdm.symbolic.provers.algebra import Polynomial, Ratio
+
+Formula = str
+
+QUICK_STEPS = 20_000
+
+
+def apply(operator: str, *arguments: Formula) -> Formula:
+    return f"({operator} {' '.join(arguments)})"
+
+
+def implies(*chain: Formula) -> Formula:
+    """The last formula follows from all those before it."""
+    return apply("=>", *chain)
+
+
+def compare(value: Ratio, relation: str) -> Formula:
+    """``value`` against zero, for a real value and one of == != < <= > >=."""
+    top = _polynomial(value.top)
+    if relation in ("==", "!="):
+        return apply("=" if relation == "==" else "distinct", top, "0.0")
+    if value.bottom.is_one():
+        return apply(relation, top, "0.0")
+    positive = apply(">", _polynomial(value.bottom), "0.0")
+    return apply("ite", positive, apply(relation, top, "0.0"), apply(relation, "0.0", top))
+
+
+def equal_power(root: Ratio, degree: int, radicand: Polynomial) -> Formula:
+    return apply("=", _polynomial(root.top**degree), _polynomial(radicand))
+
+
+def _polynomial(polynomial: Polynomial) -> Formula:
+    names = polynomial.context().names()
+    terms = (
+        apply(
+            "*",
+            _number(coefficient),
+            *(f"{name} " * int(n) for name, n in zip(names, powers, strict=True) if n),
+        )
+        for powers, coefficient in polynomial.terms()
+    )
+    return apply("+", "0.0", *terms)
+
+
+def _number(value: fmpq) -> Formula:
+    size = f"(/ {abs(value.p)}.0 {value.q}.0)"
+    return apply("-", size) if value < 0 else size
+
+
+def _solver(formulas: Iterable[Formula], steps: int, seed: int = 0) -> z3.Solver:
+    text = "".join(apply("assert", formula) for formula in formulas)
+    names = sorted(set(re.findall(r"\b[vb][0-9]+\b", text)))
+    declarations = "".join(f"(declare-const {name} {'Real' if name[0] == 'v' else 'Bool'})" for name in names)
+    # A context of its own, so that the search does not depend on what was asked before.
+    tactic = z3.With("qfnra-nlsat", seed=seed, shuffle_vars=seed > 0, ctx=z3.Context())
+    solver = tactic.solver()
+    solver.set(rlimit=steps)
+    solver.from_string(declarations + text)
+    return solver
+
+
+def plainly_impossible(formulas: Sequence[Formula]) -> bool:
+    """True only if the formulas contradict each other; false may mean that it was not easy to tell."""
+    return bool(_solver(formulas, QUICK_STEPS).check() == z3.unsat)
+
+
+def solve(formulas: Sequence[Formula], *, persist: bool) -> z3.ModelRef | None:
+    """A solution. None means that there is none or, without ``persist``, that none came easily."""
+    # The order of the variables can change the cost a millionfold, so restart with new orders and more steps.
+    for attempt in count() if persist else range(1):
+        solver = _solver(formulas, min(int(QUICK_STEPS * 1.5**attempt), 2**31), seed=attempt)
+        outcome = solver.check()
+        if outcome != z3.unknown:
+            return solver.model() if outcome == z3.sat else None
+    return None
+
+
+def read(model: z3.ModelRef, variable: Ratio) -> sympy.Expr:
+    """The exact value that a solution gives to a variable."""
+    value = model.eval(z3.Real(str(variable.top), model.ctx), model_completion=True)
+    if z3.is_rational_value(value):
+        return sympy.Rational(value.numerator_as_long(), value.denominator_as_long())
+    coefficients = [coefficient.as_long() for coefficient in reversed(value.poly())]
+    near = sympy.Rational(value.approx(40).as_fraction())
+    roots = sympy.Poly(coefficients, sympy.Symbol("x")).real_roots()
+    return min(roots, key=lambda root: abs(root.evalf(50) - near))

@@ -1,0 +1,154 @@
+"""The order in which the provers are tried: the cheap and certain ones first, z3 last."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from flint import fmpq
+from sympy import Basic
+
+from sgdm.symbolic.provers import certificate, identity, solver
+from sgdm.symbolic.provers.algebra import Ratio
+from sgdm.symbolic.provers.cases import Case, cases
+from sgdm.symbolic.provers.judgement import Judgement, Point, Unsupported, spell, undecided
+from sgdm.symbolic.provers.points import Evaluation, allows, candidates, small_points
+from sgdm.symbolic.provers.problem import Problem, pose
+
+_FIRST_POINTS = 12
+_ALL_POINTS = 400
+_SMALL_VALUES_TRIED = 12
+
+_GROUNDS = {
+    "identity": "The difference of the two sides reduces to zero.",
+    "certificate": "With the variables' ranges mapped to [0, ∞), all coefficients have one sign.",
+    "z3": "z3 shows that no real values meet the hypotheses and break the statement.",
+}
+
+
+class _Refuted(Exception):
+    """Carries the judgement out of the search."""
+
+
+def decide(statement: Basic, hypotheses: Iterable[Basic]) -> Judgement:
+    """Judge a statement, however long that takes."""
+    try:
+        return _Attempt(pose(statement, hypotheses)).run()
+    except _Refuted as refuted:
+        judgement: Judgement = refuted.args[0]
+        return judgement
+    except Unsupported as reason:
+        return undecided(str(reason))
+
+
+class _Attempt:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.points = small_points(problem, _ALL_POINTS)
+        self.witness: Point | None = None
+        self.methods: set[str] = set()
+        self.omits_complex_points = False
+
+    def run(self) -> Judgement:
+        for point in islice(self.points, _FIRST_POINTS):
+            self.examine(point)
+        obstacles = []
+        for goal in self.problem.goals:
+            try:
+                obstacles += [
+                    reason for case in cases(self.problem, goal) if (reason := self.close(goal, *case))
+                ]
+            except Unsupported as reason:
+                obstacles.append(str(reason))
+        if obstacles:
+            self.examine_the_rest()
+            return undecided(f"{obstacles[0]} No counterexample was found.")
+        self.find_witness()
+        if self.witness is None:
+            return undecided("No point was found that meets the hypotheses and gives both sides a value.")
+        method = max(self.methods, key=list(_GROUNDS).index, default="z3")
+        evidence = _GROUNDS[method]
+        if self.omits_complex_points:
+            evidence += " Nothing is claimed where a side is not real."
+        if self.problem.hypotheses and self.witness:
+            evidence += f" The hypotheses hold at {spell(self.witness)}."
+        return Judgement("proved", method, evidence, witness=self.witness)
+
+    def close(self, goal: Basic, case: Case, difference: Ratio | None) -> str | None:
+        """Prove the goal in one case, or say what stands in the way."""
+        self.omits_complex_points |= case.omits_complex_points
+        relation = getattr(goal, "rel_op", "")
+        if difference and relation in ("==", "<=", ">=") and identity.vanishes(case, difference):
+            self.methods.add("identity")
+            return None
+        if (
+            difference
+            and relation in ("<=", ">=")
+            and certificate.is_nonnegative(
+                self.problem, case, difference if relation == ">=" else -difference
+            )
+        ):
+            self.methods.add("certificate")
+            return None
+        self.examine_the_rest()
+        try:
+            broken = solver.apply("not", case.formula(goal))
+        except Unsupported as reason:
+            return str(reason)
+        self.methods.add("z3")
+        point = self.solve(case, [*case.facts, broken])
+        if point is None:
+            return None
+        self.examine(point, settle_ties=True)
+        return "It does not follow from what the provers know of the powers and functions in it."
+
+    def solve(self, case: Case, formulas: Sequence[solver.Formula]) -> Point | None:
+        """A solution of the formulas, with as many small coordinates as come easily."""
+        model = solver.solve(formulas, persist=True)
+        if model is None:
+            return None
+        for symbol, variable in case.variables.items():
+            for value in candidates(self.problem, symbol)[:_SMALL_VALUES_TRIED]:
+                fixed = [
+                    *formulas,
+                    solver.compare(variable - case.field.number(fmpq(value.p, value.q)), "=="),
+                ]
+                if (simpler := solver.solve(fixed, persist=False)) is not None:
+                    model, formulas = simpler, fixed
+                    break
+        return {symbol: solver.read(model, variable) for symbol, variable in case.variables.items()}
+
+    def find_witness(self) -> None:
+        for point in self.points:
+            if self.witness is not None:
+                return
+            self.examine(point)
+        if self.witness is not None:
+            return
+        for case, _ in cases(self.problem, *self.problem.goals[:1]):
+            if (found := self.solve(case, case.facts)) is not None:
+                self.examine(found, settle_ties=True)
+            if self.witness is not None:
+                return
+
+    def examine_the_rest(self) -> None:
+        for point in self.points:
+            self.examine(point)
+
+    def examine(self, point: Point, *, settle_ties: bool = False) -> None:
+        """Keep a point that meets the hypotheses as the witness, or stop at it as a counterexample."""
+        problem, at = self.problem, Evaluation(point, settle_ties=settle_ties)
+        if not all(allows(problem, *pair) for pair in point.items()) or not all(
+            map(at.truth, problem.hypotheses)
+        ):
+            return
+        for goal in problem.goals:
+            if at.truth(goal) is False:
+                raise _Refuted(_refutation(goal, point, at))
+        if self.witness is None and all(map(at.defines, problem.goals)):
+            self.witness = point
+
+
+def _refutation(goal: Basic, point: Point, at: Evaluation) -> Judgement:
+    sides = (at.exact(goal.lhs), at.exact(goal.rhs)) if goal.is_Relational else None
+    outcome = f"left side is {sides[0]} and the right side is {sides[1]}" if sides else "statement is false"
+    evidence = f"At {spell(point)} the {outcome}." if point else f"The {outcome}."
+    return Judgement("refuted", "counterexample", evidence, counterexample=point, sides=sides)

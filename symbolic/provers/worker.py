@@ -1,0 +1,36 @@
+"""The process behind a `Prover`: pickled statements in, pickled judgements out."""
+
+import faulthandler
+import os
+import pickle
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import sympy
+
+from sgdm.symbolic.provers.judgement import undecided
+from sgdm.symbolic.provers.strategy import decide
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends this process
+    with Path(os.devnull).open("w") as nowhere, suppress(EOFError):
+        while True:
+            seconds, request = pickle.load(sys.stdin.buffer)
+            # This watchdog needs no interpreter lock, so it also ends a call into z3 or FLINT.
+            faulthandler.dump_traceback_later(seconds, file=nowhere, exit=True)
+            try:
+                with sympy.evaluate(False):  # keep the statement as it was written
+                    statement, *hypotheses = pickle.loads(request)
+                judgement = decide(statement, hypotheses)
+            except Exception as error:
+                judgement = undecided(f"The provers failed on this statement: {error!r}.")
+            faulthandler.cancel_dump_traceback_later()
+            pickle.dump(judgement, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    serve()
