@@ -3,7 +3,7 @@
 They carry no assumptions, so each equals the plain ``sympy.Symbol`` of its name.
 """
 
-from sympy import Symbol
+from sympy import Function, Symbol
 
 gamma = Symbol("gamma")  # step size on the summed gradient
 Delta = Symbol("Delta")  # momentum
@@ -13,3 +13,18 @@ z = Symbol("z")  # variable of the generating functions
 t = Symbol("t")  # step number
 Gamma = Symbol("Gamma")  # γζs
 Omega = Symbol("Omega")  # 1 − Γ + Δ
+R = Symbol("R")  # size of the signal
+R_tilde = Symbol("R_tilde")  # size of the noise in the targets
+n = Symbol("n")  # number of samples
+r = Symbol("r")  # the ratio d/n of the Marchenko–Pastur law
+
+
+class Mean(Function):  # type: ignore[misc]
+    """(1/n)·Σ_j of its argument, in which ``s`` runs over all n eigenvalues."""
+
+    nargs = 1
+
+
+def bare_name(name: str) -> str:
+    """What names that print alike share: ``beta1`` and ``beta_1`` are both β₁. A final ``_`` is a prime."""
+    return name.replace("_", "") + "'" * name.endswith("_")

@@ -1,0 +1,244 @@
+"""Derived formulas as functions of keyword arguments, through ``lambdify``.
+
+NumPy evaluates in float64 and broadcasts. For mpmath the inputs are exact, the formula's rational
+parts are computed exactly, and the rest is repeated with more digits until the result stops changing.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import mpmath
+import numpy as np
+import sympy
+from sympy import Basic, Dummy, Symbol
+
+from sgdm.symbolic import plain
+from sgdm.symbolic.entries import Entry, written_out
+from sgdm.symbolic.errors import InputError, suggestion
+from sgdm.symbolic.exact import exact, whole
+from sgdm.symbolic.parsing import canonical_name
+from sgdm.symbolic.symbols import Mean, s, t
+
+MAX_STEP = 10**15
+
+_ALIASES = {"momentum": "Delta", "batch_fraction": "zeta", "signal": "R", "noise": "R_tilde", "ratio": "r"}
+_GUARD_BITS = 40
+_DOUBLINGS = 5
+
+Point = dict[Symbol, Any]
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """Evaluates one formula. It also accepts the names in ``spare``, so one set of values serves all."""
+
+    entry: Entry
+    backend: str
+    spare: frozenset[str]
+
+    def __post_init__(self) -> None:
+        if self.backend not in ("numpy", "mpmath"):
+            raise InputError(f'Unknown evaluator {self.backend!r}; choose "numpy" or "mpmath".')
+
+    def __call__(self, /, **values: Any) -> Any:
+        point = self._named(values)
+        formula = _resolved(self.entry, frozenset(point))
+        if missing := sorted(plain.identifier(name.name) for name in formula.free_symbols - point.keys()):
+            raise InputError(f"{self.entry.name} needs a value for {', '.join(missing)}.")
+        result = (_in_floats if self.backend == "numpy" else _in_mpmath)(formula, point)
+        if result is None:
+            holds = plain.text(self.entry.conditions)
+            raise InputError(f"{self.entry.name} has no value at these arguments. It holds for {holds}.")
+        return result
+
+    def _named(self, values: Mapping[str, Any]) -> Point:
+        symbols = sympy.Tuple(self.entry.body, *self.entry.definitions.items()).free_symbols
+        known = self.spare | {symbol.name for symbol in symbols}
+        point: Point = {}
+        for given, value in values.items():
+            name = canonical_name(given)
+            name = name if name in known else _ALIASES.get(name, name.removesuffix("_"))
+            if name not in known:
+                raise InputError(f"{self.entry.name} has no argument {given}.{suggestion(given, known)}")
+            if Symbol(name) in point:
+                raise InputError(f"{name} is set twice; give it once.")
+            point[Symbol(name)] = value
+        return point
+
+
+@lru_cache(maxsize=256)
+def _resolved(entry: Entry, given: frozenset[Symbol]) -> Basic:
+    """The form without 0/0 if its arguments are given. An equation becomes its left side less its right."""
+    definitions = {symbol: value for symbol, value in entry.definitions.items() if symbol not in given}
+    formula = written_out(entry.body if entry.evaluated is None else entry.evaluated, definitions)
+    if not formula.free_symbols <= given:
+        formula = written_out(entry.body, definitions)
+    parts = formula.args if isinstance(formula, sympy.And) else (formula,)
+    if all(isinstance(part, sympy.Eq) for part in parts):
+        residuals = [part.lhs - part.rhs for part in parts]
+        return sympy.ImmutableMatrix(residuals) if residuals[1:] else residuals[0]
+    return formula
+
+
+@lru_cache(maxsize=256)
+def _lambdified(formula: Basic, backend: str) -> Callable[[Point], list[Any]]:
+    """A function from values to the list of the formula's entries."""
+    symbols = list(formula.free_symbols)
+    # Eigenvalues are complex past critical damping, where NumPy's own root gives NaN.
+    extra = {"Response": _response, **({"sqrt": np.emath.sqrt} if backend == "numpy" else {})}
+    entries = list(formula) if formula.is_Matrix else [formula]
+    function = sympy.lambdify(symbols, entries, [extra, backend], dummify=True, docstring_limit=0)
+    return lambda point: function(*(point[symbol] for symbol in symbols))
+
+
+@lru_cache(maxsize=256)
+def _set_apart(formula: Basic, chosen: Callable[[Basic], bool]) -> tuple[Basic, dict[Symbol, Basic]]:
+    """The formula with a symbol for each of its outermost chosen parts, and those parts."""
+    names: dict[Basic, Symbol] = {}
+    parts = sympy.preorder_traversal(formula)
+    for part in parts:
+        if part.free_symbols and chosen(part):
+            names.setdefault(part, Dummy())
+            parts.skip()
+    return formula.xreplace(names), {name: part for part, name in names.items()}
+
+
+def _is_mean(part: Basic) -> bool:
+    return isinstance(part, Mean)
+
+
+def _is_rational(part: Basic) -> bool:
+    if part.is_Pow:
+        return bool(part.exp.is_Integer) and _is_rational(part.base)
+    if part.is_Add or part.is_Mul or part.is_Relational:
+        return all(map(_is_rational, part.args))
+    return bool(part.is_Symbol or part.is_Rational)
+
+
+def _response(step: Any, *coefficients: Any) -> Any:
+    """The leading coefficient of kᵗ·Q mod P, by repeated squaring, which is blind to repeated roots."""
+    order = len(coefficients) // 2
+    monic, response = coefficients[:order], list(coefficients[order:])
+
+    def times(left: list[Any], right: list[Any]) -> list[Any]:
+        product: list[Any] = [0] * (len(left) + len(right) - 1)
+        for i, a in enumerate(left):
+            for k, b in enumerate(right):
+                product[i + k] = product[i + k] + a * b
+        while len(product) > order:
+            top = product.pop()
+            product[-order:] = [a - top * p for a, p in zip(product[-order:], monic, strict=True)]
+        return product
+
+    steps, power = np.asarray(step).astype(np.int64), times([0, 1], [1, *[0] * (order - 1)])
+    while steps.any():
+        choices = zip(times(response, power), response, strict=True)
+        response = [np.where(steps % 2, advanced, kept)[()] for advanced, kept in choices]
+        steps, power = steps // 2, times(power, power)
+    return response[-1]
+
+
+def _in_floats(formula: Basic, given: Point) -> Any:
+    point = {symbol: _array(value, symbol) for symbol, value in given.items()}
+    outer, means = _set_apart(formula, _is_mean)
+    spectrum = point.pop(s).ravel() if means else None
+    try:
+        shape = np.broadcast_shapes(*(value.shape for value in point.values()))
+    except ValueError as error:
+        raise InputError(f"The arguments' shapes do not broadcast: {error}") from None
+    with np.errstate(all="ignore"):
+        by_mode = {symbol: value[..., None] for symbol, value in point.items()} | {s: spectrum}
+        for name, mean in means.items():
+            point[name] = np.mean(_lambdified(mean.args[0], "numpy")(by_mode)[0], axis=-1)
+        entries = _lambdified(outer, "numpy")(point)
+    result = np.stack([np.broadcast_to(entry, shape) for entry in entries], axis=-1)
+    if np.isnan(result).any() or any(np.isnan(point[name]).any() for name in means):
+        return None
+    own_shape = (
+        (formula.shape if formula.cols > 1 or formula.rows == 1 else (-1,)) if formula.is_Matrix else ()
+    )
+    return result.astype(np.result_type(result, float) if result.dtype != bool else bool).reshape(
+        shape + own_shape
+    )[()]
+
+
+def _array(value: Any, symbol: Symbol) -> Any:
+    array = np.asarray(value)
+    if array.dtype.kind not in "iufc":
+        array = np.array([float(exact(item, symbol.name)) for item in array.flat]).reshape(array.shape)
+    if not array.size or not np.isfinite(array).all():
+        raise InputError(f"{symbol} must be one or more finite numbers.")
+    if symbol == t:
+        for step in (array.min(), array.max(), *array[array != np.round(array)][:1]):
+            whole(step, "t", 0, MAX_STEP)
+    return array.astype(np.result_type(array, float))
+
+
+def _in_mpmath(formula: Basic, given: Point) -> Any:
+    outer, means = _set_apart(formula, _is_mean)
+    spectrum = [_rational(value, s) for value in np.ravel(np.array(given[s], object))] if means else []
+    point = {symbol: _rational(given[symbol], symbol) for symbol in given if not (means and symbol == s)}
+    if means and not spectrum:
+        raise InputError("s must be one or more finite numbers.")
+    summands = {
+        name: [mean.args[0].xreplace(point | {s: value}) for value in spectrum]
+        for name, mean in means.items()
+    }
+    rest, parts = _set_apart(outer, _is_rational)
+
+    def at_current_precision() -> list[Any]:
+        averages = {name: _mean(values) for name, values in summands.items()}
+        values = {name: _mpf(part.xreplace(point | averages)) for name, part in parts.items()}
+        return _lambdified(rest, "mpmath")(values)
+
+    sizes = [abs(value.p).bit_length() + value.q.bit_length() for value in point.values()]
+    entries = _settled(at_current_precision, _GUARD_BITS + 2 * sum(sizes))
+    if entries is None or not formula.is_Matrix:
+        return entries and entries[0]
+    return mpmath.matrix([entries[row * formula.cols :][: formula.cols] for row in range(formula.rows)])
+
+
+def _rational(value: Any, symbol: Symbol) -> sympy.Rational:
+    return sympy.Rational(whole(value, "t", 0, MAX_STEP) if symbol == t else exact(value, symbol.name))
+
+
+def _mean(summands: list[Basic]) -> sympy.Rational:
+    """Rounded to the working precision, since the exact sum's denominator grows with every term."""
+    total = mpmath.fsum(map(_mpf, summands)) / len(summands)
+    if mpmath.isnan(total):
+        raise ZeroDivisionError
+    mantissa, exponent = abs(total).man_exp
+    return int(mpmath.sign(total)) * int(mantissa) * sympy.Integer(2) ** exponent
+
+
+def _mpf(value: Basic) -> Any:
+    if value.is_Rational:
+        return mpmath.mpf(value.p) / value.q
+    return bool(value) if value in (sympy.true, sympy.false) else mpmath.nan
+
+
+def _settled(compute: Callable[[], Iterable[Any]], guard: int) -> list[Any] | None:
+    """The entries, once doubling the precision no longer changes them. None at a pole."""
+    bits, previous = mpmath.mp.prec, None
+    for doubling in range(_DOUBLINGS):
+        with mpmath.workprec((bits + guard) << doubling):
+            try:
+                entries = [
+                    entry if isinstance(entry, bool) else mpmath.mpmathify(entry) for entry in compute()
+                ]
+            except ZeroDivisionError:
+                return None
+            if not all(mpmath.isfinite(entry) for entry in entries):
+                return None
+            pairs = list(zip(entries, previous or entries, strict=True))
+            moving = [abs(new - old) > mpmath.ldexp(abs(new), -bits - 4) for new, old in pairs]
+        if previous and not any(moving):
+            break
+        previous = entries
+    # What still moves is rounding error: around zero if it shrinks, and around a pole if it grows.
+    if any(moves and abs(new) > abs(old) for moves, (new, old) in zip(moving, pairs, strict=True)):
+        return None
+    rounded = [entry if isinstance(entry, bool) else +entry for entry in entries]
+    return [mpmath.mpf(0) if moves else entry for moves, entry in zip(moving, rounded, strict=True)]

@@ -1,0 +1,107 @@
+"""An update rule's formulas, as SymPy, LaTeX and functions."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sympy import Basic
+
+from sgdm.symbolic import plain
+from sgdm.symbolic.catalogue import catalogue, why_missing
+from sgdm.symbolic.entries import Entry, beyond_standard, written_out
+from sgdm.symbolic.errors import InputError
+from sgdm.symbolic.latex_layout import entry_latex
+from sgdm.symbolic.methods import heavy_ball
+from sgdm.symbolic.rules import UpdateRule, system_of
+
+_MODEL_NAMES = ("zeta", "s", "z", "t", "R", "R_tilde")
+
+
+@dataclass(frozen=True, repr=False)
+class Formula:
+    """One derived formula. ``expr`` holds wherever ``conditions`` does.
+
+    Both may use ``Gamma`` for γζs and ``Omega`` for 1 − Γ + Δ; ``explicit`` is ``expr`` without them.
+    """
+
+    name: str
+    description: str
+    expr: Basic
+    conditions: Basic
+    _entry: Entry = field(compare=False)
+    _rule: UpdateRule = field(compare=False)
+
+    @property
+    def explicit(self) -> Basic:
+        """The formula with no abbreviation left."""
+        return written_out(self._entry.body, self._entry.definitions)
+
+    def latex(self) -> str:
+        """Math-mode LaTeX in the paper's notation that fits the page. It needs amsmath."""
+        return entry_latex(self._entry)
+
+    def evaluator(self, backend: Literal["numpy", "mpmath"] = "numpy") -> Callable[..., Any]:
+        """The formula as a function of keyword arguments: on arrays, or to mpmath's current precision."""
+        from sgdm.numeric.evaluators import Evaluator
+
+        return Evaluator(self._entry, backend, frozenset(_MODEL_NAMES + self._rule.hyperparameters))
+
+    def __repr__(self) -> str:
+        return plain.entry_text(self._entry)
+
+    def _repr_latex_(self) -> str:
+        return f"$\\displaystyle {self.latex()}$"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Formulas(Mapping[str, Formula]):
+    """The formulas of one rule, as attributes or by name: ``formulas.kernel_gf``, ``formulas["H2"]``."""
+
+    rule: UpdateRule
+
+    def __getitem__(self, name: str) -> Formula:
+        entry = self._entries()[name]
+        named = beyond_standard(entry.definitions)
+        expr, conditions = (written_out(part, named) for part in (entry.body, entry.conditions))
+        return Formula(name, entry.description, expr, conditions, entry, self.rule)
+
+    def __getattr__(self, name: str) -> Formula:
+        if name.startswith("_") or name == "rule":
+            raise AttributeError(name)
+        if name not in self._entries():
+            raise AttributeError(why_missing(name, system_of(self.rule)))
+        return self[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries())
+
+    def __len__(self) -> int:
+        return len(self._entries())
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
+
+    def __repr__(self) -> str:
+        width = max(map(len, self))
+        return "\n".join(f"{name:{width}}  {entry.description}" for name, entry in self._entries().items())
+
+    def _entries(self) -> dict[str, Entry]:
+        return catalogue(system_of(self.rule)).entries
+
+
+def derive(rule: UpdateRule = heavy_ball) -> Formulas:
+    """Derive the formulas of an update rule. Printing the result lists them.
+
+    >>> derive(heavy_ball).eigenvalues.expr[0]
+    Delta
+    """
+    return Formulas(checked_rule(rule))
+
+
+def checked_rule(rule: object) -> UpdateRule:
+    if not isinstance(rule, UpdateRule):
+        raise InputError(
+            "Formulas are derived from a rule without numbers, such as sgdm.heavy_ball or "
+            f'sgdm.UpdateRule("x = x - gamma*g"), not from a {type(rule).__name__}.'
+        )
+    return rule

@@ -1,0 +1,151 @@
+"""The order and signs in which a person writes a formula: 1 − Δ, never −(Δ − 1).
+
+SymPy keeps its own canonical order, so the printers ask here instead.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy
+from sympy import Basic, Expr
+
+from sgdm.symbolic.symbols import t, z
+
+Power = tuple[Expr, Expr]
+
+# Quantities of at least one go before the constant: κ − 1 and t + 1.
+_LARGE = {"kappa", "kappa_bar", "t", "n"}
+_FACTOR_ORDER = {"gamma": -3, "zeta": -2, "Delta": -1, "Gamma": 1, "Omega": 2, "s": 3, "z": 4}
+_TERM_ORDER = {"s": -4, "Gamma": -3, "gamma": -2, "Delta": -1}
+
+
+@dataclass
+class Term:
+    """± a product of powers over a product of powers."""
+
+    negative: bool = False
+    above: list[Power] = field(default_factory=list)
+    below: list[Power] = field(default_factory=list)
+
+
+def terms(expression: Expr) -> list[Term]:
+    """The expression's terms, or one term if they share a number: 2(1 + Δ) and (1 + Δ)/2."""
+    return [_term(expression)] if expression.is_Add and _content(expression) != 1 else summands(expression)
+
+
+def summands(expression: Expr) -> list[Term]:
+    """The terms of a sum by rising degree, led by a positive one if there is any."""
+    ordered = [_term(part) for part in sorted(sympy.Add.make_args(expression), key=_term_key(expression))]
+    first = next((index for index, term in enumerate(ordered) if not term.negative), 0)
+    return [ordered.pop(first), *ordered]
+
+
+def chains(condition: Basic) -> list[list[Basic | str]]:
+    """A conjunction as lists of sides and relation signs, with 0 ≤ Δ and Δ < 1 joined into one."""
+    found: list[list[Basic | str]] = []
+    parts = sorted(sympy.And.make_args(condition), key=lambda part: (sympy.count_ops(part), str(part)))
+    bounds = [part for part in parts if hasattr(part, "lts")]
+    while parts:
+        part = parts.pop(0)
+        if not part.is_Relational:
+            found.append([part])
+            continue
+        pairs = [pair for other in parts if other in bounds for pair in ((part, other), (other, part))]
+        joined = [(a, b) for a, b in pairs if part in bounds and a.gts == b.lts and not a.gts.is_number]
+        if joined:
+            low, high = joined[0]
+            parts.remove(high if low is part else low)
+            found.append([low.lts, _upwards(low), low.gts, _upwards(high), high.gts])
+        else:
+            found.append([part.lhs, part.rel_op, part.rhs])
+    return found
+
+
+def _upwards(bound: Basic) -> str:
+    return str(bound.rel_op).replace(">", "<")
+
+
+def _term(product: Expr) -> Term:
+    coefficient, rest = product.as_coeff_Mul(rational=True)
+    powers = [_power(factor) for factor in sympy.Mul.make_args(rest) if factor != 1]
+    for index, (base, exponent) in enumerate(powers):
+        if exponent.is_Integer and base.is_Add:
+            shared = _content(base) * (-1 if _is_upside_down(base) else 1)
+            powers[index], coefficient = (base / shared, exponent), coefficient * shared**exponent
+    roots = sorted((power for power in powers if power[1] == sympy.S.Half), key=_factor_key)
+    if len(roots) == 2 and roots[0][0].is_Integer and roots[1][0].is_Symbol:  # SymPy splits √(2κ)
+        powers = [power for power in powers if power not in roots] + [
+            (roots[0][0] * roots[1][0], roots[0][1])
+        ]
+    term = Term(negative=bool(coefficient < 0))
+    for base, exponent in sorted(powers, key=_factor_key):
+        if exponent.is_Rational and exponent < 0:
+            term.below.append((base, -exponent))
+        else:
+            term.above.append((base, exponent))
+    for side, number in ((term.above, abs(coefficient.p)), (term.below, coefficient.q)):
+        if number != 1:
+            side.insert(0, (sympy.Integer(number), sympy.S.One))
+    return term
+
+
+def _power(factor: Expr) -> Power:
+    return (factor.base, factor.exp) if factor.is_Pow else (factor, sympy.S.One)
+
+
+def _content(total: Expr) -> Expr:
+    """The number to take out of a sum. One fraction among whole terms stays where it is."""
+    content = total.primitive()[0]
+    fractions = sum(not part.as_coeff_Mul(rational=True)[0].is_Integer for part in total.args)
+    return sympy.S.One if fractions == 1 else content
+
+
+def _is_upside_down(total: Expr) -> bool:
+    constant, rest = total.as_coeff_Add()
+    negative = [part.as_coeff_Mul()[0].is_negative for part in sympy.Add.make_args(rest)]
+    if constant and not _is_large(total):
+        return bool(constant < 0)
+    return all(negative)
+
+
+def _is_large(total: Expr) -> bool:
+    return bool(total.free_symbols) and {symbol.name for symbol in total.free_symbols} <= _LARGE
+
+
+def _term_key(total: Expr) -> Callable[[Expr], tuple[Any, ...]]:
+    direction = -1 if _is_large(total) else 1
+    return lambda part: (
+        part.has(sympy.I),
+        part.could_extract_minus_sign() if total.has(t) else _degree(part, {z}),
+        direction * _degree(part, part.free_symbols),
+        _rank(part, _TERM_ORDER),
+        sympy.default_sort_key(part.as_coeff_Mul()[1]),
+    )
+
+
+def _degree(part: Expr, variables: set[Basic]) -> float:
+    if part.is_Pow and part.exp.is_Rational:
+        # A root is written after the terms beside it, as in the quadratic formula.
+        late = 1.1 if not part.base.is_Atom and part.exp.q > 1 else 1
+        return late * _degree(part.base, variables) * abs(float(part.exp))
+    degrees = [_degree(argument, variables) for argument in part.args]
+    return sum(degrees) if part.is_Mul else max(degrees, default=float(part in variables))
+
+
+def _factor_key(power: Power) -> tuple[Any, ...]:
+    base, exponent = power
+    return (
+        base.is_Function,
+        not exponent.is_number,
+        not base.is_number,
+        not base.is_Atom,
+        not exponent.is_Integer,
+        sympy.count_ops(base),
+        _rank(base, _FACTOR_ORDER),
+        sympy.default_sort_key(base),
+    )
+
+
+def _rank(part: Expr, order: dict[str, int]) -> int:
+    return min((order.get(symbol.name, 0) for symbol in part.free_symbols), default=0)

@@ -1,0 +1,79 @@
+"""A derived formula, with the abbreviations it is written in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import sympy
+from sympy import Basic, Expr, Symbol
+
+from sgdm.symbolic.symbols import Delta, Gamma, Omega, gamma, s, zeta
+
+Definitions = Mapping[Symbol, Expr]
+
+STANDARD: Definitions = {Gamma: gamma * zeta * s, Omega: 1 - Gamma + Delta}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """``label`` is the left side in LaTeX; where ``averaged``, it is the mean of ``body`` over the spectrum.
+
+    ``evaluated`` equals ``body`` wherever that is defined, and has no 0/0.
+    """
+
+    name: str
+    description: str
+    label: str
+    body: Basic
+    conditions: Basic = sympy.true
+    averaged: bool = False
+    evaluated: Basic | None = None
+    definitions: Definitions = field(default_factory=dict, hash=False)
+
+    @property
+    def formulas(self) -> list[Basic]:
+        return [self.body, self.conditions, *([] if self.evaluated is None else [self.evaluated])]
+
+    def renamed(self, names: Mapping[Symbol, Symbol]) -> "Entry":
+        """The same formula in other symbols."""
+        return replace(
+            self,
+            body=self.body.xreplace(names),
+            conditions=self.conditions.xreplace(names),
+            evaluated=None if self.evaluated is None else self.evaluated.xreplace(names),
+            definitions=renamed(self.definitions, names),
+        )
+
+
+def renamed(definitions: Definitions, names: Mapping[Symbol, Symbol]) -> dict[Symbol, Expr]:
+    return {symbol.xreplace(names): value.xreplace(names) for symbol, value in definitions.items()}
+
+
+def needed(definitions: Definitions, *formulas: Basic) -> dict[Symbol, Expr]:
+    """The definitions that the formulas rest on. Each may use only those before it."""
+    wanted = set(sympy.Tuple(*formulas).free_symbols)
+    for symbol in reversed(list(definitions)):
+        if symbol in wanted:
+            wanted |= definitions[symbol].free_symbols
+    return {symbol: value for symbol, value in definitions.items() if symbol in wanted}
+
+
+def written_out(formula: Basic, definitions: Definitions) -> Basic:
+    """The formula with every abbreviation replaced by its value."""
+    values: dict[Symbol, Expr] = {}
+    for symbol, value in needed(definitions, formula).items():
+        values[symbol] = value.xreplace(values)
+    return formula.xreplace(values)
+
+
+def beyond_standard(definitions: Definitions) -> dict[Symbol, Expr]:
+    """The definitions other than the paper's Γ and Ω, which every reader knows."""
+    standard = needed(STANDARD, *(symbol for symbol in definitions if symbol in STANDARD))
+    known = {symbol for symbol in standard if definitions.get(symbol) == standard[symbol]}
+    if Gamma not in known:
+        known.clear()
+    return {symbol: value for symbol, value in definitions.items() if symbol not in known}
+
+
+def is_statement(formula: Basic) -> bool:
+    """Whether the formula is true or false, rather than a quantity."""
+    return isinstance(formula, sympy.logic.boolalg.Boolean) and not formula.is_Symbol
