@@ -10,6 +10,7 @@ Everything is written in e = 1 − ρ and in powers of k − 1, so a tiny gap ke
 coefficient c_i is linear in s, and so is known from its values at the two edges of the spectrum.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -56,7 +57,7 @@ def bilinear_image(order: int) -> tuple[tuple[Expr, ...], ...]:
     return image((0, *d), order), image(n, order), image(n, order - 1)
 
 
-def hurwitz_minor(c: tuple[Expr, ...]) -> Expr:
+def hurwitz_minor(c: Sequence[Expr]) -> Expr:
     """For a cubic, what must be positive beside the coefficients. Lower orders need nothing more."""
     return c[1] * c[2] - c[0] * c[3]
 

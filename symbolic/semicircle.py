@@ -17,9 +17,9 @@ _x = Symbol("x")  # ω²
 EDGES = (Symbol("s_low"), Symbol("s_high"))
 
 
-def edge_values(lines: tuple[Symbol, ...]) -> tuple[tuple[Symbol, ...], tuple[Symbol, ...]]:
-    """Symbols for the lines' values at the lower edge, and at the upper edge."""
-    return numbered("low", len(lines)), numbered("high", len(lines))
+def edge_values(count: int) -> tuple[tuple[Symbol, ...], tuple[Symbol, ...]]:
+    """Symbols for some lines' values at the lower edge, and at the upper edge."""
+    return numbered("low", count), numbered("high", count)
 
 
 @cache
@@ -58,7 +58,7 @@ def _semicircle_integrals(degree: int) -> list[Expr]:
 
 def _in_x(polynomial: Expr, lines: tuple[Symbol, ...]) -> list[Expr]:
     """The coefficients in ω² of a homogeneous polynomial of the lines, without its power of 1 + ω²."""
-    lows, highs = edge_values(lines)
+    lows, highs = edge_values(len(lines))
     on_line = {line: high + low * _x for line, low, high in zip(lines, lows, highs, strict=True)}
     return list(sympy.Poly(polynomial.xreplace(on_line), _x).all_coeffs()[::-1])
 

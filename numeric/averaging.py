@@ -1,0 +1,142 @@
+"""Means over a spectrum: by summing over eigenvalues, or in closed form for Marchenko–Pastur."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+import sympy
+from flint import arb
+
+from sgdm.numeric.arithmetic import BALLS, Arithmetic, Scalar
+from sgdm.symbolic.hurwitz import Integrand, hurwitz_minor
+from sgdm.symbolic.semicircle import EDGES, edge_values, marchenko_pastur_mean, minor_margins
+
+# Arrays of this many entries stay in the processor's cache.
+_CHUNK = 1 << 14
+_ROUNDING = 2.0**-49
+
+
+@dataclass(frozen=True)
+class Lines:
+    """The arguments of an `Integrand`: its lines at the spectrum's two edges, and its constants."""
+
+    lows: Sequence[Scalar]
+    highs: Sequence[Scalar]
+    constants: Sequence[Scalar] = ()
+
+
+class Averager(Protocol):
+    @property
+    def arithmetic(self) -> Arithmetic: ...
+
+    @property
+    def edges(self) -> tuple[Scalar, Scalar]:
+        """The least and the greatest nonzero eigenvalue."""
+
+    def mean(self, integrand: Integrand, lines: Lines) -> Scalar:
+        """E[s²·integrand]."""
+
+    def minors(self, cubic: Lines) -> list[Scalar]:
+        """Values that are all positive exactly when the Hurwitz minor is, on the whole spectrum."""
+
+
+@dataclass(frozen=True)
+class LawAverager:
+    """Marchenko–Pastur means."""
+
+    arithmetic: Arithmetic
+    edges: tuple[Scalar, Scalar]
+
+    def mean(self, integrand: Integrand, lines: Lines) -> Scalar:
+        function = self.arithmetic.function(_law_arguments(integrand), marchenko_pastur_mean(integrand))
+        return function(*self.edges, *lines.lows, *lines.highs, *lines.constants)[0]
+
+    def minors(self, cubic: Lines) -> list[Scalar]:
+        lows, highs = edge_values(4)
+        return self.arithmetic.function(lows + highs, *minor_margins())(*cubic.lows, *cubic.highs)
+
+
+@cache
+def _law_arguments(integrand: Integrand) -> tuple[sympy.Symbol, ...]:
+    lows, highs = edge_values(len(integrand.lines))
+    return (*EDGES, *lows, *highs, *integrand.constants)
+
+
+class SumAverager:
+    """Means over finitely many eigenvalues. The lines may be arrays, for many problems at once.
+
+    A line is interpolated between its edge values. These are positive, so nothing cancels, however
+    near a pole comes.
+    """
+
+    def __init__(self, arithmetic: Arithmetic, values: Scalar, weights: Scalar) -> None:
+        self.arithmetic = arithmetic
+        self.edges = low, high = values[0], values[-1]
+        self.masses = values * values * weights
+        if len(values) > 1 and high > low:
+            self.shares = ((values - high) / (low - high), (values - low) / (high - low))
+        else:
+            self.shares = (values * 0 + 1, values * 0)
+
+    def mean(self, integrand: Integrand, lines: Lines) -> Scalar:
+        ratios = self.arithmetic.function(integrand.lines, *(ratio for _, ratio in integrand.terms))
+        weights = self.arithmetic.function(integrand.constants, *(weight for weight, _ in integrand.terms))
+        factors = weights(*lines.constants)
+        return sum(
+            factor * (ratio @ self.masses[part])
+            for part, values in self._interpolated(lines)
+            for factor, ratio in zip(factors, ratios(*values), strict=True)
+        )
+
+    def minors(self, cubic: Lines) -> list[Scalar]:
+        least = np.frompyfunc(self.arithmetic.smaller, 2, 1) if self.masses.dtype == object else np.minimum
+        return [least.reduce(hurwitz_minor(values), axis=-1) for _, values in self._interpolated(cubic)]
+
+    def _interpolated(self, lines: Lines) -> Iterator[tuple[slice, list[Scalar]]]:
+        ends = [
+            (np.asarray(low)[..., None], np.asarray(high)[..., None])
+            for low, high in zip(lines.lows, lines.highs, strict=True)
+        ]
+        length = max(16, _CHUNK // max(1, *(low.size for low, _ in ends)))
+        for start in range(0, len(self.masses), length):
+            part = slice(start, start + length)
+            yield part, [low * self.shares[0][part] + high * self.shares[1][part] for low, high in ends]
+
+
+@dataclass(frozen=True)
+class RoundedAverager:
+    """Sums in float64 behind the interface of balls. A radius is then an estimate, not a bound."""
+
+    floats: SumAverager
+    edges: tuple[arb, arb]
+    arithmetic: Arithmetic = BALLS
+
+    def mean(self, integrand: Integrand, lines: Lines) -> arb:
+        ends = [*lines.lows, *lines.highs]
+        with np.errstate(all="ignore"):
+            value = float(self.floats.mean(integrand, _rounded(lines)))
+        if not 1e-290 < abs(value) < 1e290:
+            return arb("nan")
+        return arb(value) * arb(1, _ROUNDING + sum(float(end.rad() / abs(end.mid())) for end in ends))
+
+    def minors(self, cubic: Lines) -> list[arb]:
+        # The minor is quadratic in s, so it is least at an edge or at an eigenvalue beside its vertex.
+        def minor(upper: arb, lower: arb) -> arb:
+            ends = zip(cubic.lows, cubic.highs, strict=True)
+            value: arb = hurwitz_minor([low * lower + high * upper for low, high in ends])
+            return value
+
+        first, middle, last = (minor(arb(share), arb(1 - share)) for share in (0, 0.5, 1))
+        vertex = float((3 * first - 4 * middle + last) / (4 * (first - 2 * middle + last)))
+        lower, upper = self.floats.shares
+        index = int(np.searchsorted(upper, vertex))
+        beside = range(max(index - 1, 0), min(index + 1, len(upper)))
+        return [first, last, *(minor(arb(upper[j]), arb(lower[j])) for j in beside)]
+
+
+def _rounded(lines: Lines) -> Lines:
+    return Lines(
+        *([np.float64(float(x)) for x in part] for part in (lines.lows, lines.highs, lines.constants))
+    )

@@ -1,0 +1,87 @@
+"""Many eigenvalues replaced by a few nodes.
+
+The spectrum is cut into panels on which w(t)² and u(t)² are smooth in s for every t of the run, and
+each panel's eigenvalues hand their masses to its Chebyshev nodes by interpolation.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgdm.numeric.arithmetic import Floats, Scalar
+from sgdm.numeric.double_double import DoubleDouble
+
+NODES = 22
+# The error falls by this factor for each node, if the function stays tame on this Bernstein ellipse.
+_ELLIPSE = 6.0
+_CHECK_TERMS = 3
+_CHUNK = 1 << 14
+
+# For rows of complex points that ring a panel: whether the functions to be summed are tame on each ring.
+Tame = Callable[[Scalar], NDArray[np.bool_]]
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Nodes, and rows of masses on them. ``errors`` are masses whose sums estimate the compression's error."""
+
+    values: DoubleDouble
+    masses: Floats
+    errors: Floats | None = None
+
+
+def compressed(nodes: Nodes, tame: Tame) -> Nodes:
+    """Fewer nodes with the same sums, or the same nodes if too few would be saved. They must be ascending."""
+    values = nodes.values.high
+    panels = _panels(values, tame)
+    if 3 * sum((stop - start) - NODES for start, stop in panels) < 2 * len(values):
+        return nodes
+    alone = np.ones(len(values), dtype=bool)
+    for start, stop in panels:
+        alone[start:stop] = False
+    kept = Nodes(nodes.values[alone], nodes.masses[:, alone], np.zeros_like(nodes.masses[:, alone]))
+    parts = [kept, *(_interpolated(nodes.values[a:b], nodes.masses[:, a:b]) for a, b in panels)]
+    return Nodes(
+        DoubleDouble(np.hstack([p.values.high for p in parts]), np.hstack([p.values.low for p in parts])),
+        np.hstack([p.masses for p in parts]),
+        np.hstack([p.errors for p in parts if p.errors is not None]),
+    )
+
+
+def _panels(values: Floats, tame: Tame) -> list[tuple[int, int]]:
+    """Ranges of indices that are worth replacing, found by halving until the ellipse is tame."""
+    turn = _ELLIPSE * np.exp(1j * np.linspace(0, np.pi, 7))
+    ring = (turn + 1 / turn) / 2
+    panels: list[tuple[int, int]] = []
+    starts, stops = np.array([0]), np.array([len(values)])
+    while (large := stops - starts > NODES).any():
+        starts, stops = starts[large], stops[large]
+        centres, halves = (values[stops - 1] + values[starts]) / 2, (values[stops - 1] - values[starts]) / 2
+        cuts = np.searchsorted(values, centres, side="right")
+        done = tame(centres[:, None] + halves[:, None] * ring) | (cuts >= stops)
+        panels += zip(starts[done].tolist(), stops[done].tolist(), strict=True)
+        starts, stops = np.r_[starts[~done], cuts[~done]], np.r_[cuts[~done], stops[~done]]
+    return panels
+
+
+def _interpolated(values: DoubleDouble, masses: Floats) -> Nodes:
+    first, last = values.high[0], values.high[-1]
+    centre, half = (last + first) / 2, max((last - first) / 2, np.spacing(last))
+    moments = np.zeros((NODES, len(masses)))
+    chebyshev = np.empty((NODES, min(_CHUNK, masses.shape[1])))
+    for start in range(0, masses.shape[1], _CHUNK):
+        part = slice(start, start + _CHUNK)
+        x = (values.high[part] - centre + values.low[part]) / half
+        table, twice = chebyshev[:, : len(x)], 2 * x
+        table[0], table[1] = 1, x
+        for degree in range(2, NODES):
+            np.multiply(twice, table[degree - 1], out=table[degree])
+            table[degree] -= table[degree - 2]
+        moments += table @ masses[:, part].T
+    moments[0] /= 2
+    angles = (np.arange(NODES) + 0.5) * (np.pi / NODES)
+    basis = np.cos(np.outer(np.arange(NODES), angles)) * (2 / NODES)
+    points = DoubleDouble.of(centre) + DoubleDouble.of(half * np.cos(angles))
+    return Nodes(points, moments.T @ basis, moments[-_CHECK_TERMS:].T @ basis[-_CHECK_TERMS:])

@@ -1,0 +1,74 @@
+"""Working precision that rises until the digits are right, and the way from balls to users' numbers."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from fractions import Fraction
+
+import mpmath
+from flint import arb, ctx
+
+from sgdm.symbolic.errors import InputError
+
+MAX_DIGITS = 10_000
+GUARD_DIGITS = 10
+# How far the working precision runs ahead of the accuracy that is sought.
+_GUARD_BITS = 64
+# Enough to resolve the smallest input beside the largest.
+_CEILING_BITS = 8192
+
+
+def bits_for(digits: int) -> int:
+    return math.ceil((digits + GUARD_DIGITS) * math.log2(10))
+
+
+def rising_accuracy(bits: int) -> Iterator[int]:
+    """Accuracies to try in turn. They run out, so that a tie ends as undecided."""
+    ceiling = max(4 * bits, _CEILING_BITS)
+    while bits <= ceiling:
+        yield bits
+        bits *= 2
+
+
+def working_at(bits: int) -> AbstractContextManager[object]:
+    """A context in which Arb works somewhat beyond this accuracy."""
+    return ctx.workprec(bits + _GUARD_BITS)
+
+
+def is_tight(ball: arb, bits: int) -> bool:
+    return ball.is_finite() and ball.rel_accuracy_bits() >= bits
+
+
+def settled(compute: Callable[[int], Sequence[arb]], digits: int) -> list[arb]:
+    """Values on which two accuracies agree to ``digits``. This is good evidence, not a certificate.
+
+    A value that shrinks as fast as the rounding error does is rounding error, and becomes zero.
+    """
+    wanted = bits_for(digits)
+    previous: Sequence[arb] = ()
+    for bits in rising_accuracy(wanted):
+        with working_at(bits):
+            current = [value.mid() for value in compute(bits)]
+            agreed = [_agreed(old, new, wanted, bits) for old, new in zip(previous, current, strict=False)]
+        if previous and all(value is not None for value in agreed):
+            return [value for value in agreed if value is not None]
+        previous = current
+    raise InputError(f"The result does not settle to {digits} digits: the problem is too ill-conditioned.")
+
+
+def _agreed(old: arb, new: arb, wanted: int, bits: int) -> arb | None:
+    if abs(old - new) <= abs(new) * arb(2) ** -wanted:
+        return new
+    # The extra rounds tell an exact zero from a value that is merely small.
+    return arb(0) if bits >= 4 * wanted and abs(new) <= abs(old) * arb(2) ** (-bits // 4) else None
+
+
+def to_mpf(value: arb) -> mpmath.mpf:
+    """The ball's midpoint with all its bits, whatever mpmath's precision is."""
+    mantissa, exponent = value.mid().man_exp()
+    return mpmath.mp.make_mpf(mpmath.libmp.from_man_exp(int(mantissa), int(exponent)))
+
+
+def to_fraction(value: arb) -> Fraction:
+    mantissa, exponent = value.mid().man_exp()
+    return int(mantissa) * Fraction(2) ** int(exponent)
