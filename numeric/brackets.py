@@ -1,6 +1,6 @@
 """Root finding in ball arithmetic. Every bracket is backed by a change of sign that rounding cannot fake."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from flint import arb
@@ -21,6 +21,13 @@ class Bracket:
     @property
     def ball(self) -> arb:
         return self.good.union(self.bad)
+
+
+def leaps(start: arb, direction: int) -> Iterator[arb]:
+    """``start``, then ever larger multiples or fractions of it, out past the range of any input."""
+    yield start
+    for power in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024, 2048, 4096):
+        yield (start * arb(2) ** (direction * power)).mid()
 
 
 def narrow(slack: Slack, bracket: Bracket, bits: int, anchor: arb | None = None) -> Bracket:

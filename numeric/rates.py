@@ -16,7 +16,7 @@ from flint import arb, fmpq
 from sgdm.numeric import spectra
 from sgdm.numeric.arithmetic import BALLS, RATIONALS, NotRationalError, Scalar
 from sgdm.numeric.averaging import Averager
-from sgdm.numeric.brackets import Bracket, Slack, narrow
+from sgdm.numeric.brackets import Bracket, Slack, leaps, narrow
 from sgdm.numeric.feedback import Feedback, minimal_recurrence, recurrence_at
 from sgdm.numeric.spectra import FiniteSpectrum, Spectrum
 from sgdm.symbolic.rules import Method
@@ -33,9 +33,14 @@ class UndecidedError(ArithmeticError):
     """The answer hangs on a tie that this precision cannot break."""
 
 
+def is_small(spectrum: Spectrum) -> bool:
+    """Whether a mean costs little even in balls."""
+    return not isinstance(spectrum, FiniteSpectrum) or len(spectrum.values) <= _FEW
+
+
 def averagers(spectrum: Spectrum, *, rigorous: bool) -> list[Averager]:
     """A quick averager to search with, if that pays, and last the one whose word counts."""
-    if not isinstance(spectrum, FiniteSpectrum) or len(spectrum.values) <= _FEW:
+    if not isinstance(spectrum, FiniteSpectrum) or is_small(spectrum):
         return [spectra.averager(spectrum, BALLS)]
     quick = spectra.rounded_averager(spectrum)
     return [quick, spectra.averager(spectrum, BALLS)] if rigorous else [quick]
@@ -116,8 +121,8 @@ class Rates:
         def search(averager: Averager) -> Bracket | None:
             slack = self._slack(steps, averager)
             start = values["gamma"].mid()
-            good = next((x for x in _leaps(start, -1) if slack(x) > 0), None)
-            bad = next((x for x in _leaps(start, 1) if slack(x) < 0), None)
+            good = next((x for x in leaps(start, -1) if slack(x) > 0), None)
+            bad = next((x for x in leaps(start, 1) if slack(x) < 0), None)
             if good is None or bad is None:
                 return None
             if not self._has_pole and not steps(averager, bad)[0].margin(arb(0)) > 0:
@@ -288,15 +293,8 @@ def _decided(value: arb) -> int:
     return int(value > 0) - int(value < 0)
 
 
-def _leaps(start: arb, direction: int) -> Iterator[arb]:
-    """``start``, then ever larger multiples or fractions of it, out past the range of any input."""
-    yield start
-    for power in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024, 2048, 4096):
-        yield (start * arb(2) ** (direction * power)).mid()
-
-
 def _wider_radii(e: arb) -> Iterator[arb]:
-    return ((1 - radius).mid() for radius in _leaps(2 * max(arb(1), (1 - e).mid()), 1))
+    return ((1 - radius).mid() for radius in leaps(2 * max(arb(1), (1 - e).mid()), 1))
 
 
 def _remembered(slack: Slack) -> Slack:

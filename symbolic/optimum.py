@@ -36,6 +36,8 @@ class Reduction:
     upper_slope: Expr
     # The positive root of the excess.
     largest_p: Expr
+    # The batch fraction at which the excess is zero.
+    least_zeta: Expr
 
 
 @cache
@@ -66,4 +68,5 @@ def reduction() -> Reduction:
         lower_slope=sympy.factor(-excess.diff(u) / excess.diff(P)),
         upper_slope=sympy.factor(excess.diff(v) / excess.diff(Q)),
         largest_p=-2 * constant / (linear + sympy.sqrt(linear**2 - 4 * square * constant)),
+        least_zeta=-(zeta * excess).cancel().subs(zeta, 0) / (zeta * excess).cancel().diff(zeta),
     )

@@ -1,0 +1,72 @@
+"""The ranges over which hyperparameters are searched, and coordinates in which they are evenly spread."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+import sympy
+
+from sgdm.numeric.arithmetic import Scalar
+from sgdm.symbolic.errors import InputError
+from sgdm.symbolic.parsing import parse_assignments
+from sgdm.symbolic.rules import Method, UpdateRule, system_of
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A share runs over [0, 1] and is spread by its distance from 1; any other is positive, and spread by its logarithm."""
+
+    name: str
+    is_share: bool
+    low: float
+    high: float
+
+    def value(self, coordinate: Scalar) -> Scalar:
+        return np.expm1(-coordinate) / np.expm1(-self.high) if self.is_share else np.exp(coordinate)
+
+    def coordinate(self, value: float) -> float:
+        position = -np.log1p(min(value, 1 - 1e-16) * np.expm1(-self.high)) if self.is_share else np.log(value)
+        return float(np.clip(position, self.low, self.high))
+
+    @property
+    def description(self) -> str:
+        return f"{self.name} in [0, 1]" if self.is_share else f"{self.name} > 0"
+
+
+def free_axes(rule: UpdateRule, fixed: Mapping[str, Fraction], step: float, depth: float) -> list[Axis]:
+    """Axes for what is not fixed. ``step`` is a typical step size; the search goes e^``depth`` times either way."""
+    free = [name for name in rule.hyperparameters if name not in fixed]
+    if not free:
+        raise InputError(
+            "Every hyperparameter is set, so none is left to tune. Leave one out, or use analyze."
+        )
+    centre = float(np.log(step))
+    return [
+        Axis(name, True, 0, min(depth, 36))
+        if is_share(rule, name)
+        else Axis(
+            name,
+            False,
+            min(centre, centre * (name == "gamma")) - depth,
+            max(centre, centre * (name == "gamma")) + depth,
+        )
+        for name in free
+    ]
+
+
+def is_share(rule: UpdateRule, name: str) -> bool:
+    """Whether the name acts as a momentum or a mixing weight: a buffer decays by it, or the rule has 1 − name."""
+    symbol, memory = sympy.Symbol(name), sympy.Tuple(*system_of(rule).memory)
+    decays = memory.has(symbol) and all(a.is_polynomial(symbol) for a in memory)
+    mixes = any(step.value.has(1 - symbol) for step in parse_assignments(rule.text))
+    return name == "Delta" or (name != "gamma" and (decays or mixes))
+
+
+def method_at(
+    rule: UpdateRule, fixed: Mapping[str, Fraction], names: Sequence[str], values: Sequence[float]
+) -> Method:
+    found = {name: Fraction(repr(float(value))) for name, value in zip(names, values, strict=True)} | dict(
+        fixed
+    )
+    return Method(rule, {name: found[name] for name in rule.hyperparameters})

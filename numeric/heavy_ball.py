@@ -1,0 +1,168 @@
+"""Heavy ball's best parameters from the convex problem of `symbolic.optimum`, and the paper's two choices."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from flint import arb
+
+from sgdm.numeric import spectra
+from sgdm.numeric.arithmetic import BALLS
+from sgdm.numeric.averaging import Averager, Lines
+from sgdm.numeric.brackets import Bracket, leaps, narrow
+from sgdm.numeric.precision import bits_for, is_tight, settled, to_fraction, working_at
+from sgdm.numeric.progress import Progress
+from sgdm.numeric.rates import averagers, is_small
+from sgdm.numeric.spectra import FiniteSpectrum, Spectrum
+from sgdm.symbolic import optimum, printed
+from sgdm.symbolic.hurwitz import pair_integrand
+from sgdm.symbolic.rules import UpdateRule, system_of
+from sgdm.symbolic.symbols import zeta as zeta_symbol
+
+# A rate can hang on far more digits of Δ than it has itself, when Δ is near 1.
+_SPARE_DIGITS = 40
+_MAX_ROUNDS = 200
+
+
+def roles(rule: UpdateRule) -> tuple[str, str] | None:
+    """The names of the step and of the momentum, if the rule is a spelling of heavy ball."""
+    system = system_of(rule)
+    if len(system.memory) != 2 or system.numerator[0] != 0:
+        return None
+    step, momentum = system.numerator[1], -system.memory[0]
+    return (
+        (step.name, momentum.name)
+        if {step, momentum} == set(system.hyperparameters) and step != momentum
+        else None
+    )
+
+
+def polyak(spectrum: Spectrum, zeta: Fraction, digits: int | None) -> list[Fraction]:
+    """γ and Δ of (19)."""
+    return _from_formulas(spectrum, zeta, digits, printed.polyak_gamma, printed.polyak_momentum)
+
+
+def proposition5(spectrum: Spectrum, zeta: Fraction, digits: int | None) -> list[Fraction]:
+    """γ and Δ of (24)."""
+    return _from_formulas(spectrum, zeta, digits, printed.proposition5_gamma, printed.proposition5_momentum)
+
+
+def _from_formulas(
+    spectrum: Spectrum, zeta: Fraction, digits: int | None, *formulas: object
+) -> list[Fraction]:
+    # Both choices are critically damped, where the rate has half as many right digits as they have.
+    with working_at(bits_for(2 * ((digits or 17) + _SPARE_DIGITS))):
+        precise = (
+            digits is not None or not isinstance(spectrum, FiniteSpectrum) or len(spectrum.values) < 10**4
+        )
+        return [_simplest(value) for value in spectra.of_spectrum(spectrum, zeta, *formulas, precise=precise)]
+
+
+def _simplest(ball: arb) -> Fraction:
+    """A rational in the ball: the true value, if that is a simple one."""
+    middle = to_fraction(ball)
+    simple = middle.limit_denominator(10**30)
+    if ball.contains(0):
+        return Fraction(0)
+    return simple if is_tight(ball, 220) and ball.contains(BALLS.number(simple)) else middle
+
+
+def optimal(spectrum: Spectrum, zeta: Fraction, digits: int | None, progress: Progress) -> list[Fraction]:
+    """The γ and Δ of least rate."""
+    if zeta == 1:
+        return polyak(spectrum, zeta, digits)
+    problem = optimum.reduction()
+
+    def solve(poles: "_Poles") -> list[arb]:
+        poles.batch = BALLS.number(zeta)
+        poles.alternate("p", problem.largest_p, progress)
+        gamma, momentum = poles.evaluate(problem.gamma, problem.momentum)
+        return [gamma, momentum]
+
+    gamma, momentum = map(to_fraction, _solved(spectrum, digits, solve))
+    # In float64 sums, a momentum of zero can come out a rounding error below it.
+    return [gamma, Fraction(0) if digits is None and abs(momentum) < 1e-14 else momentum]
+
+
+def saturating_fraction(
+    spectrum: Spectrum, factor: Fraction, digits: int | None, progress: Progress
+) -> arb | None:
+    """The least ζ whose best rate needs at most ``factor`` times the iterations of the full batch."""
+    if polyak(spectrum, Fraction(1), digits)[1] == 0:
+        return None
+
+    def solve(poles: "_Poles") -> list[arb]:
+        (full_rate,) = spectra.of_spectrum(spectrum, Fraction(1), printed.polyak_momentum, precise=False)
+        radius = full_rate ** BALLS.number(1 / (2 * factor))
+        poles.p = (1 - radius) / (1 + radius)
+        # Any poles with u > p²v will do to start from.
+        shrink = (poles.p * (poles.high / poles.low).sqrt()).sqrt()
+        poles.below, poles.above = poles.low * (1 - shrink), poles.high * (1 / shrink - 1)
+        poles.alternate("batch", optimum.reduction().least_zeta, progress)
+        return [poles.batch]
+
+    return _solved(spectrum, digits, solve)[0]
+
+
+def _solved(spectrum: Spectrum, digits: int | None, solve: Callable[["_Poles"], list[arb]]) -> Sequence[arb]:
+    def at(bits: int) -> list[arb]:
+        return solve(_Poles(averagers(spectrum, rigorous=digits is not None)[-1], bits))
+
+    if digits is None and not is_small(spectrum):
+        with working_at(256):
+            return at(256)
+    return settled(at, (digits or 17) + _SPARE_DIGITS)
+
+
+class _Poles:
+    """The poles u and v, held as distances from the edges, since u can come very near."""
+
+    def __init__(self, averager: Averager, bits: int) -> None:
+        self.averager, self.bits = averager, bits
+        self.low, self.high = averager.edges
+        self.below, self.above = self.low / 2, self.high
+        self.p = self.batch = arb(0)
+
+    def alternate(self, unknown: str, formula: object, progress: Progress) -> None:
+        """Solve the constraint for one unknown, move each pole to its best place, and repeat."""
+        problem = optimum.reduction()
+        for _ in range(_MAX_ROUNDS):
+            (value,) = self.evaluate(formula)
+            change = abs(value - getattr(self, unknown)) / value
+            setattr(self, unknown, value.mid())
+            lower, upper = BALLS.function((optimum.p, zeta_symbol), problem.lower_slope, problem.upper_slope)(
+                self.p, self.batch
+            )
+            self.below = self._placed(self.below, lower, self._lower_line)
+            self.above = self._placed(self.above, upper, self._upper_line)
+            if not change > arb(2) ** -self.bits:
+                return
+            progress("Optimising", max(0, -int(change.mid().log_base(2).floor().unique_fmpz())), self.bits)
+        raise ArithmeticError("The search for the optimum did not converge.")
+
+    def evaluate(self, *formulas: object) -> list[arb]:
+        one = (arb(1), arb(1))
+        means = (
+            self._mean(line, one) for line in (self._lower_line(self.below), self._upper_line(self.above))
+        )
+        function = BALLS.function(
+            (optimum.p, zeta_symbol, optimum.u, optimum.v, optimum.P, optimum.Q), *formulas
+        )
+        return function(self.p, self.batch, self.low - self.below, self.high + self.above, *means)
+
+    def _lower_line(self, distance: arb) -> tuple[arb, arb]:
+        return distance, distance + (self.high - self.low)
+
+    def _upper_line(self, distance: arb) -> tuple[arb, arb]:
+        return distance + (self.high - self.low), distance
+
+    def _mean(self, first: tuple[arb, arb], second: tuple[arb, arb]) -> arb:
+        mean: arb = self.averager.mean(pair_integrand(), Lines(*zip(first, second, strict=True)))
+        return mean
+
+    def _placed(self, distance: arb, slope: arb, line: Callable[[arb], tuple[arb, arb]]) -> arb:
+        def slack(x: arb) -> arb:
+            return 1 - (slope / self._mean(line(x), line(x))).sqrt()
+
+        good = next(x for x in leaps(distance.mid(), -1) if slack(x) > 0)
+        bad = next(x for x in leaps(distance.mid(), 1) if slack(x) < 0)
+        return narrow(slack, Bracket(good, bad), self.bits, arb(0)).ball.mid()
