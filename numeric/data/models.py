@@ -1,0 +1,193 @@
+"""Three models of the mean loss on real data, and which of them to trust.
+
+`volterra` is the paper's, `closure` adds how noise is spread over the rows, and `exact` omits nothing.
+The cut-offs are empirical, not theorems: benchmarks/real_data.py tests them.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdm.numeric.curves import volterra_curve
+from sgdm.numeric.data.basis import Basis
+from sgdm.numeric.data.closure import closure_losses
+from sgdm.numeric.data.least_squares import LeastSquares, basis_of, start_of, starting_squares
+from sgdm.numeric.data.moments import Floats, exact_losses
+from sgdm.numeric.data.response import Response
+from sgdm.numeric.data.rule_matrices import rule_matrices
+from sgdm.numeric.progress import Progress, silent
+from sgdm.symbolic.errors import InputError, suggestion
+from sgdm.symbolic.rules import Method
+
+MODELS = ("volterra", "closure", "exact")
+
+# In arithmetic operations: the most that is spent unasked, and the most that can be asked for.
+DEFAULT_WORK = 2 * 10**12
+MAX_WORK = 10**15
+MAX_EXACT_RANK = 2000
+
+_VOLTERRA_ERROR = 0.01
+_CLOSURE_SECOND_HAND_NOISE = 0.3
+_CLOSURE_COMPOUNDED_LOAD = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    loss: Floats
+    model: str
+    warnings: tuple[str, ...]
+
+
+def predict(
+    data: LeastSquares,
+    method: Method,
+    zeta: Fraction,
+    steps: int,
+    *,
+    model: str | None = None,
+    signal: float = 1.0,
+    noise: float = 1.0,
+    progress: Progress = silent,
+) -> Prediction:
+    """The mean loss at steps 0, …, steps, by ``model`` or else by the cheapest one that is trusted."""
+    basis = basis_of(data)
+    if model is None:
+        model, warnings = choose_model(data, method, zeta, steps, signal=signal, noise=noise)
+    else:
+        _require(model, basis, steps)
+        warnings = _Diagnostics(data, method, zeta, steps, signal, noise).warnings(model)
+    if model == "volterra":
+        loss = volterra_curve(data.modes(signal, noise), method, zeta, steps, progress).loss
+        return Prediction(loss, model, warnings)
+    eigenvalues, start, rule = data.spectrum.values, start_of(data, signal, noise), rule_matrices(method)
+    if model == "closure":
+        loss = closure_losses(eigenvalues, basis, start, rule, zeta, steps, progress)
+    else:
+        loss = exact_losses(eigenvalues, basis.blocks, start, rule, zeta, steps, progress)
+    return Prediction(loss, model, warnings)
+
+
+def choose_model(
+    data: LeastSquares, method: Method, zeta: Fraction, steps: int, *, signal: float = 1.0, noise: float = 1.0
+) -> tuple[str, tuple[str, ...]]:
+    """The cheapest trusted model; or, with a warning, the best one that is affordable."""
+    diagnostics = _Diagnostics(data, method, zeta, steps, signal, noise)
+    affordable = [model for model in MODELS if _work(model, basis_of(data), steps) <= DEFAULT_WORK]
+    model = next((model for model in affordable if not diagnostics.doubt(model)), affordable[-1])
+    return model, diagnostics.warnings(model)
+
+
+def _require(model: str, basis: Basis, steps: int) -> None:
+    if model not in MODELS:
+        raise InputError(
+            f"The model is one of {', '.join(MODELS)}, not {model!r}." + suggestion(model, MODELS)
+        )
+    if _work(model, basis, steps) > MAX_WORK:
+        raise InputError(
+            f"The {model} model is out of reach for {basis.n:,} rows of rank {basis.rank:,} and "
+            f"{steps:,} steps. Use fewer steps, a sample of the rows, or a cheaper model."
+        )
+
+
+def _work(model: str, basis: Basis, steps: int) -> float:
+    """Roughly the operations needed, with the interpreter's time for a step counted in."""
+    n, rank = basis.n, basis.rank
+    if model == "volterra":
+        return 0
+    if not basis.is_affordable or (model == "exact" and rank > MAX_EXACT_RANK):
+        return math.inf
+    if model == "closure":
+        passes = 2 + steps / 512
+        return n * rank**2 + passes * basis.pass_work + steps * (4 * n * (rank + 10) + 10 * rank**2 + 10**6)
+    return steps * (4 * n * (rank + 10) ** 2 + basis.pass_work + 2000 * rank**2 + 3 * 10**6)
+
+
+class _Diagnostics:
+    """What the rows' loads ℓ_i = Σ_j H_jj·U_ij² say of the models. The paper takes them all to be equal."""
+
+    def __init__(
+        self, data: LeastSquares, method: Method, zeta: Fraction, steps: int, signal: float, noise: float
+    ) -> None:
+        self._data, self._basis, self._modes = data, basis_of(data), data.modes(signal, noise)
+        self._method, self._zeta, self._steps = method, zeta, steps
+        self._signal, self._noise = signal, noise
+        self._sums = Response(data.spectrum.values, data.n, method, zeta).own_sums()
+
+    def warnings(self, model: str) -> tuple[str, ...]:
+        if not (doubt := self.doubt(model)):
+            return ()
+        better = next((other for other in MODELS if not self.doubt(other)), "exact")
+        work = _work(better, self._basis, self._steps)
+        if work > MAX_WORK:
+            cure = (
+                "No better model is within reach; check the curve by simulation, or on a sample of the rows."
+            )
+        else:
+            cure = f"The {better} model is trusted{', but slow' * (work > DEFAULT_WORK)}: --model {better}."
+        return (f"The {model} model is not trusted here: {doubt}. {cure}",)
+
+    def doubt(self, model: str) -> str | None:
+        """Why the model may be more than 2% off."""
+        if model == "exact" or self._zeta == 1 or not self._steps:
+            return None
+        if not self._basis.is_affordable:
+            return "the data is too large for its rows' leverage to be computed"
+        if self._sums is None:
+            return "a mode diverges even without noise"
+        if (worst := self._loads.max()) >= 1:
+            return f"one row's load is {worst:.3g}, past the safe bound of 1, so the run may diverge"
+        if model == "closure":
+            return None if self._closure_holds() else "small errors in the noise compound as the loss falls"
+        return None if self._volterra_holds() else "the noise is spread too unevenly over the rows"
+
+    def _volterra_holds(self) -> bool:
+        """The error is about that of the noise, times the loss's elasticity to the noise."""
+        assert self._sums is not None
+        loads, average = self._loads, self._loads.mean()
+        start = start_of(self._data, self._signal, self._noise)
+        # The noise follows the squared residuals, which may be large just where the loads are.
+        profiles = (starting_squares(self._data, start), start.outside_squares)
+        biases = [abs(loads @ rows / rows.sum() - average) for rows in profiles if rows.any()]
+        error = self._sums.max() / self._basis.n + max([loads.std(), *biases])
+        return bool(
+            error < _VOLTERRA_ERROR * (1 - average)
+            and error * self._curve.elasticity <= _VOLTERRA_ERROR * average
+        )
+
+    def _closure_holds(self) -> bool:
+        """It errs only in noise that noise has caused, and through the correlations between modes."""
+        assert self._sums is not None
+        own_load = (self._sums * self._basis.fourth_powers).max()
+        return bool(
+            self._loads.max() * self._curve.elasticity < _CLOSURE_SECOND_HAND_NOISE
+            or own_load * (1 + self._curve.fall) < _CLOSURE_COMPOUNDED_LOAD
+        )
+
+    @cached_property
+    def _loads(self) -> Floats:
+        assert self._sums is not None
+        return self._basis.squares_times(self._sums)
+
+    @cached_property
+    def _curve(self) -> "_Shape":
+        nudge = 1e-4
+        louder = replace(self._modes, weights=self._modes.weights * math.exp(nudge))
+        plain, loud = (
+            volterra_curve(modes, self._method, self._zeta, self._steps, silent).loss
+            for modes in (self._modes, louder)
+        )
+        if not (seen := (plain > 0) & (loud > 0)).any():
+            return _Shape(0.0, 0.0)
+        logs = np.log(plain[seen])
+        return _Shape(float((np.log(loud[seen]) - logs).max()) / nudge, float(np.ptp(logs)))
+
+
+class _Shape(NamedTuple):
+    """Of the Volterra curve ψ."""
+
+    elasticity: float  # the greatest d log ψ(t)/d log K
+    fall: float  # log(max ψ/min ψ)

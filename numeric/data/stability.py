@@ -1,0 +1,207 @@
+"""Mean-square stability on real data, where a few rows can make a run diverge long before ‖K‖ reaches 1.
+
+Row i feeds back ℓ_i = Σ_j H_jj·U_ij², the sum of its row in a matrix that dominates L of `feedback`.
+So max ℓ < 1 is safe, while the paper asks only that the mean of ℓ be below 1.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, lru_cache
+
+import numpy as np
+from scipy.optimize import brentq
+
+from sgdm.numeric.data import feedback
+from sgdm.numeric.data.least_squares import LeastSquares, basis_of, start_of
+from sgdm.numeric.data.moments import Floats
+from sgdm.numeric.data.response import Response
+from sgdm.numeric.progress import Progress, silent
+from sgdm.symbolic.rules import Method
+
+_LISTED_ROWS = 5
+_SEARCH_RANGE = 1e40
+
+
+@dataclass(frozen=True)
+class Stability:
+    """A limit on gamma is 0 if no step is stable, infinite if all are, and None if the rule has no gamma.
+
+    ``limiting_rows`` count from 0, the worst first. ``warnings`` name whatever could not be computed.
+    """
+
+    converges: bool
+    gamma_max: float | None
+    gamma_safe: float | None
+    limiting_rows: tuple[int, ...]
+    growth: float | None
+    floor: float | None
+    warnings: tuple[str, ...]
+
+
+def true_stability(
+    data: LeastSquares,
+    method: Method,
+    zeta: Fraction,
+    progress: Progress = silent,
+    *,
+    signal: float = 1.0,
+    noise: float = 1.0,
+) -> Stability:
+    """Whether the mean loss stays bounded, the largest step at which it does, and its growth or limit."""
+    search = _Search(data, method, zeta, progress)
+    gamma_safe, rows = search.safe_step()
+    if zeta < 1 and not feedback.is_affordable(search.basis):
+        return _without_lanczos(search, gamma_safe, rows)
+    gamma_max = search.step_limit(gamma_safe)
+    response = search.response()
+    if not search.converges(response):
+        return Stability(False, gamma_max, gamma_safe, rows, search.growth(response), None, ())
+
+    floor: float | None = data.modes(signal, noise).floor
+    warnings: tuple[str, ...] = ()
+    if floor and zeta < 1 and (gains := feedback.gains(response, data.n)) is not None:
+        outside = start_of(data, signal, noise).outside_squares
+        squares = feedback.settled_squares(search.basis, gains, outside, progress)
+        floor = None if squares is None else float(squares.sum()) / 2
+        if squares is None:
+            warnings = ("The step is too near the stability limit for the limiting loss to be computed.",)
+    return Stability(True, gamma_max, gamma_safe, rows, None, floor, warnings)
+
+
+def true_step_limit(
+    data: LeastSquares, method: Method, zeta: Fraction, progress: Progress = silent
+) -> float | None:
+    """`Stability.gamma_max` alone, whatever the method's own gamma. None also if the data is too large."""
+    search = _Search(data, method, zeta, progress)
+    if zeta < 1 and not feedback.is_affordable(search.basis):
+        return None
+    return search.step_limit(search.safe_step()[0])
+
+
+def _without_lanczos(search: "_Search", gamma_safe: float | None, rows: tuple[int, ...]) -> Stability:
+    n, sums = search.basis.n, search.response().own_sums()
+    missing = "The data is too large for the true step limit, growth and limiting loss to be computed."
+    if sums is None:
+        converges, verdict = False, "A mode is unstable even without noise, so the run does diverge."
+    elif search.basis.is_affordable and search.basis.squares_times(sums).max() < 1:
+        converges, verdict = True, "The step passes the safe bound, so the run does converge."
+    else:
+        converges = bool(sums.sum() * (n - 1) / n**2 < 1)
+        verdict = "Whether it converges is judged by the paper's model, which may allow far too large a step."
+    return Stability(converges, None, gamma_safe, rows, None, None, (f"{missing} {verdict}",))
+
+
+class _Search:
+    """Each limit is first found from part of the problem, which is then enlarged until it stands."""
+
+    def __init__(self, data: LeastSquares, method: Method, zeta: Fraction, progress: Progress) -> None:
+        self.basis = basis_of(data)
+        self._eigenvalues = data.spectrum.values
+        self._method, self._zeta, self._progress = method, zeta, progress
+        self._lanczos: feedback.Lanczos | None = None
+
+    def response(self, gamma: float | None = None) -> Response:
+        return Response(self._eigenvalues, self.basis.n, self._method, self._zeta, gamma)
+
+    def safe_step(self) -> tuple[float | None, tuple[int, ...]]:
+        """The step at which max ℓ = 1, and the rows that come within half of that."""
+        noisy = self._zeta < 1
+        if "gamma" not in self._method.parameters or (noisy and not self.basis.is_affordable):
+            return None, ()
+        squares = np.full((1, self.basis.rank), 1 / self.basis.n)  # the average row
+
+        def load(gamma: float) -> float:
+            sums = self.response(gamma).own_sums()
+            return math.inf if sums is None else float((squares @ sums).max())
+
+        gamma = 1e-3 / (float(self._zeta) * self._eigenvalues[-1])
+        while True:
+            gamma = _crossing(load, gamma)
+            sums = self.response(gamma * (1 - 1e-9)).own_sums() if noisy and 0 < gamma < math.inf else None
+            if sums is None:
+                return gamma, ()
+            loads = self.basis.squares_times(sums)
+            worst = np.argsort(-loads, kind="stable")[:100]
+            if loads[worst[0]] <= (squares @ sums).max() * (1 + 1e-9):
+                return gamma, tuple(int(row) for row in worst[:_LISTED_ROWS] if loads[row] >= 0.5)
+            squares = np.vstack([squares, self.basis.rows(worst.tolist()) ** 2])
+
+    def step_limit(self, gamma_safe: float | None) -> float | None:
+        if self._zeta == 1 or gamma_safe is None or not 0 < gamma_safe < math.inf:
+            return gamma_safe
+        sums = self.response(gamma_safe / 2).own_sums()
+        limit = self._limit(
+            lambda gamma: feedback.gains(self.response(gamma), self.basis.n), gamma_safe, sums
+        )
+        return max(limit, gamma_safe)
+
+    def converges(self, response: Response) -> bool:
+        sums = response.own_sums()
+        if sums is None or self._zeta == 1:
+            return sums is not None
+        if self.basis.squares_times(sums).max() < 1:
+            return True
+        if (gains := feedback.gains(response, self.basis.n)) is None:
+            return False
+        lanczos = self._space(sums)
+        if lanczos.load(gains) < 1:
+            lanczos.refine(gains)
+        return lanczos.load(gains) < 1
+
+    def growth(self, response: Response) -> float:
+        """1/z for the discount z at which the load falls to 1."""
+        noiseless = max(response.noiseless_growth(), 1.0)
+        if self._zeta == 1 or noiseless > 1e100:
+            return noiseless if self._zeta == 1 else math.inf
+        z = 0.99 / noiseless
+        self._lanczos = None  # other modes dominate here than at the step limit
+        limit = self._limit(lambda z: feedback.gains(response, self.basis.n, z), z, response.own_sums(z))
+        return max(1 / limit, noiseless) if limit else math.inf
+
+    def _limit(self, gains_at: Callable[[float], Floats | None], guess: float, sums: Floats | None) -> float:
+        """The argument at which the load reaches 1."""
+        lanczos = self._space(sums)
+        gains_at = lru_cache(maxsize=3)(gains_at)
+        if (gains := gains_at(guess)) is not None:
+            lanczos.refine(gains, reduction=0.1)
+        while True:
+            guess = _crossing(lambda argument: lanczos.load(gains_at(argument)), guess)
+            gains = gains_at(guess) if 0 < guess < math.inf else None
+            if gains is None or not lanczos.refine(gains, reduction=1e-3):
+                return guess
+
+    def _space(self, sums: Floats | None) -> feedback.Lanczos:
+        if self._lanczos is None:
+            # The top eigenvector is positive, so a positive start cannot miss it.
+            usable = sums is not None and sums.max() > 0
+            weights = sums / sums.max() if sums is not None and usable else np.ones(self.basis.rank)
+            start = self.basis.squares_times(weights + 1e-3)
+            self._lanczos = feedback.Lanczos(self.basis, start, self._progress)
+        return self._lanczos
+
+
+def _crossing(load: Callable[[float], float], guess: float) -> float:
+    """Where an increasing load passes 1, from below: 0 if it is always above, infinity if it never is."""
+    below = 0.0
+
+    @cache
+    def excess(argument: float) -> float:
+        nonlocal below
+        value = load(argument)
+        if value < 1:
+            below = max(below, argument)
+        return 1 - 2 / (1 + value) if value >= 0 else -1.0 if value < 0 else 1.0
+
+    rising = excess(guess) < 0
+    # The load is roughly proportional to the argument, which gives the size of the first stride.
+    stride = min(2.5 * abs(excess(guess)) + 1e-12, 0.7)
+    near = far = guess
+    while (excess(far) < 0) == rising:
+        near, far = far, far * math.exp(stride if rising else -stride)
+        stride = min(4 * stride, 0.7 if rising else 3.0)
+        if not 1 / _SEARCH_RANGE < far / guess < _SEARCH_RANGE:
+            return math.inf if rising else 0.0
+    brentq(lambda argument: excess(argument) or 1e-300, near, far, xtol=1e-300, rtol=1e-11, maxiter=200)
+    return below
