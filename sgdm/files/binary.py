@@ -1,0 +1,104 @@
+"""Tables saved by NumPy, and Parquet."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+from zlib import error as CompressionError
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgdm.files.table import Table
+from sgdm.symbolic.errors import InputError
+
+
+@contextmanager
+def reading(path: Path, form: str) -> Iterator[None]:
+    """Turns a library's complaint about a damaged file into an `InputError`."""
+    try:
+        yield
+    except (InputError, FileNotFoundError, PermissionError, IsADirectoryError):
+        raise
+    except (ValueError, EOFError, OSError, KeyError, BadZipFile, CompressionError) as error:
+        reason = str(error).split(". ")[0][:100]
+        raise InputError(f"{path} is not {form} of numbers ({reason}). Save it again.") from None
+
+
+def load_npy(path: Path) -> NDArray[Any]:
+    """The array, left on disk."""
+    with reading(path, "a .npy file"):
+        return np.lib.format.open_memmap(path, mode="r")
+
+
+def load_npz(path: Path) -> dict[str, NDArray[Any]]:
+    with reading(path, "a .npz file"), np.lib.npyio.NpzFile(path.open("rb"), own_fid=True) as archive:
+        return {name: np.asarray(archive[name]) for name in archive.files}
+
+
+class ArrayTable(Table):
+    """A vector or a matrix."""
+
+    def __init__(self, path: Path, array: NDArray[Any]) -> None:
+        if array.dtype.kind not in "biuf":
+            cure = (
+                "use numpy.linalg.eigvalsh, or take the real part"
+                if array.dtype.kind == "c"
+                else "convert it"
+            )
+            raise InputError(f"{path} holds values of type {array.dtype}, not real numbers; {cure}.")
+        if array.ndim not in (1, 2) or not array.size:
+            raise InputError(f"{path} holds an array of shape {array.shape}; save a vector or a matrix.")
+        self.array = array.reshape(len(array), -1)
+        super().__init__(path, self.array.shape[1])
+
+    def numbers(self, columns: Sequence[int]) -> NDArray[np.float64]:
+        return _finite(self, np.asarray(self.array[:, columns], dtype=float), columns)
+
+    def as_typed(self, columns: Sequence[int]) -> NDArray[Any]:
+        """In the file's own type, which says how large its rounding errors are."""
+        return _finite(self, np.array(self.array[:, columns]), columns).ravel()
+
+
+class ParquetTable(Table):
+    def __init__(self, path: Path) -> None:
+        try:
+            import pyarrow.parquet
+        except ImportError:
+            raise InputError('Reading Parquet needs PyArrow: pip install ".[parquet]"') from None
+        with reading(path, "a Parquet file"), path.open("rb") as file:
+            table = pyarrow.parquet.ParquetFile(file).read()
+        if not table.num_rows:
+            raise InputError(f"{path} has no rows; export it again.")
+        saved_index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+        index = [name for name in saved_index if name in table.column_names]
+        self._table = table.drop_columns(index)
+        notes = [f"{path}: left out {name!r}, the index that pandas saved." for name in index]
+        names = [name.strip() for name in self._table.column_names]
+        super().__init__(path, len(names), names, notes)
+
+    def numbers(self, columns: Sequence[int]) -> NDArray[np.float64]:
+        from pyarrow import types
+
+        kinds = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal)
+        matrix = np.empty((self._table.num_rows, len(columns)))
+        for place, column in enumerate(columns):
+            values = self._table.column(column)
+            if not any(is_kind(values.type) for is_kind in kinds):
+                raise InputError(
+                    f"{self.path}, column {self.label(column)} holds {values.type}, not numbers. "
+                    f"Convert it, or leave it out with --drop {self.label(column)}."
+                )
+            matrix[:, place] = values.cast("float64", safe=False).to_numpy()
+        return _finite(self, matrix, columns)
+
+
+def _finite(table: Table, matrix: NDArray[np.float64], columns: Sequence[int]) -> NDArray[np.float64]:
+    if not np.isfinite(matrix).all():
+        row, place = np.argwhere(~np.isfinite(matrix))[0]
+        raise InputError(
+            f"{table.path}, row {row + 1}, column {table.label(columns[place])} has a missing or infinite "
+            f"value ({matrix[row, place]}). Fill it in or remove the row."
+        )
+    return matrix

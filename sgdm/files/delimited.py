@@ -1,0 +1,294 @@
+"""Tables saved as text. What is ambiguous is refused, with the option that settles it."""
+
+import csv
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgdm.files import cells
+from sgdm.files.table import Table
+from sgdm.symbolic.errors import InputError
+
+MAX_TEXT_BYTES = 10**9
+
+_HEAD_ROWS = 200  # the header is looked for among these
+_BLOCK_CELLS = 100_000
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_COMMENT = re.compile(rf"\s*(?!{cells.SPREADSHEET_ERROR})(#(?![,;])|%|//|```)")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a text table is written. None means that the file must show it."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_lines: int = 0
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        """The cells, trimmed, up to the last that is not empty."""
+        trimmed = [cell.strip() for cell in self.cells]
+        while trimmed and not trimmed[-1]:
+            trimmed.pop()
+        return trimmed
+
+
+def read_lines(path: Path) -> list[str]:
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(
+            f"{path} is over the limit of 1 GB for text; save it as .npy, which has no such limit."
+        )
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.readlines()
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', unpack it if it is compressed, "
+            "or give it the ending of its format: .npy, .npz or .parquet."
+        ) from None
+
+
+class TextTable(Table):
+    """The last line of numbers gives the separator, and what stands above the first gives the names."""
+
+    def __init__(self, path: Path, lines: list[str], layout: Layout, *, may_be_numbered: bool = True) -> None:
+        self.path = path
+        self._lines = [""] * min(layout.skip_lines, len(lines)) + lines[layout.skip_lines :]
+        last = _last_line(path, self._lines)
+        self._separator = _separator(layout, last)
+        head = list(islice(self._rows(), _HEAD_ROWS))
+        first = _first_data_row(path, head, self._split(last), layout.header, may_be_numbered)
+        above, body = head[:first], head[first:]
+        if not any(row.filled for row in body):
+            raise InputError(f"{path} has a header but no rows of numbers; export it again.")
+        self._first_line = body[0].line
+        self._decimal = self._decimal_mark(layout, above, body)
+
+        header = _header(above, body) or (None if above else self._commented_header(body))
+        names = header.filled if header else []
+        self._end = max(len(names), Counter(len(row.filled) for row in body).most_common(1)[0][0], 1)
+        if names and len(names) < self._end:
+            names = ["", *names] if len(header.cells if header else ()) < self._end else names
+            names += [""] * (self._end - len(names))
+        margins = (_margin(filled) for filled in (names, *(row.filled for row in body)) if filled)
+        self._start = min(margins, default=0)
+        notes = [
+            f"{path}: skipped line {row.line}, above the numbers: {self._lines[row.line - 1].strip()[:60]!r}."
+            for row in above
+            if (row.filled and row is not header) or (self._end == 1 and re.search(r"\d", row.cells[0]))
+        ]
+        super().__init__(path, self._end - self._start, names[self._start :], notes)
+
+    def numbers(self, columns: Sequence[int]) -> NDArray[np.float64]:
+        rows, blocks = self._body(), []
+        while block := list(islice(rows, _BLOCK_CELLS // self.width + 1)):
+            blocks.append(self._floats(block, columns))
+        return np.concatenate(blocks)
+
+    def as_typed(self, columns: Sequence[int]) -> list[str]:
+        return [self._spelling(row, column) for row in self._body() for column in columns]
+
+    def _floats(self, block: list[Row], columns: Sequence[int]) -> NDArray[np.float64]:
+        if self._decimal == ".":
+            with suppress(ValueError):
+                plain = np.array([[row.cells[column] for column in columns] for row in block], dtype=float)
+                if np.isfinite(plain).all():
+                    return plain
+        return np.array([[self._float(row, column) for column in columns] for row in block])
+
+    def _float(self, row: Row, column: int) -> float:
+        top, _, bottom = self._spelling(row, column).partition("/")
+        divisor = float(bottom or 1)
+        if not divisor or not math.isfinite(value := float(top) / divisor):
+            raise self._bad_cell(row, column)
+        return value
+
+    def _spelling(self, row: Row, column: int) -> str:
+        if (number := cells.spelling(row.cells[column], self._decimal)) is None:
+            raise self._bad_cell(row, column)
+        return number
+
+    def _bad_cell(self, row: Row, column: int) -> InputError:
+        values = (other.cells[column] for other in islice(self._body(), _HEAD_ROWS))
+        whole_column = self.width > 1 and not any(map(cells.resembles_number, values))
+        return InputError(
+            f"{self.path}, line {row.line}, column {self.label(column)} "
+            + cells.fault(row.cells[column], self._decimal)
+            + (f", or leave the column out with --drop {self.label(column)}." if whole_column else ".")
+        )
+
+    def _split(self, line: str) -> Row:
+        return next(self._records([line]), Row(0, []))
+
+    def _records(self, lines: Iterable[str]) -> Iterator[Row]:
+        if self._separator == " ":
+            lines = (line.replace("\t", " ").strip() for line in lines)
+        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+        try:
+            for record in reader:
+                # A lone "" is how pandas writes a missing value in a single column.
+                if any(map(str.strip, record)) or (record == [""] and self._separator == " "):
+                    yield Row(reader.line_num, record)
+        except csv.Error as error:
+            raise InputError(
+                f"{self.path}, line {reader.line_num} cannot be split ({error}); look for an unclosed quote."
+            ) from None
+
+    def _rows(self) -> Iterator[Row]:
+        return self._records("" if _COMMENT.match(line) else line for line in self._lines)
+
+    def _body(self) -> Iterator[Row]:
+        start, end = self._start, self._end
+        for row in self._rows():
+            if row.line < self._first_line:
+                continue
+            if len(row.cells) == end and not start:
+                yield row
+            elif len(row.cells) < end or "".join(row.cells[:start] + row.cells[end:]).strip():
+                raise InputError(
+                    f"{self.path}, line {row.line} has {len(row.filled)} field{'s' * (len(row.filled) != 1)} "
+                    f"where the table has {end}: {self._lines[row.line - 1].strip()[:40]!r}. Correct or "
+                    "remove it, or say how the file is written with --separator, --decimal or --skip-lines."
+                )
+            else:
+                yield Row(row.line, row.cells[start:end])
+
+    def _commented_header(self, body: list[Row]) -> Row | None:
+        """numpy.savetxt writes the names as a comment on the line above the numbers."""
+        line = self._lines[body[0].line - 2] if body[0].line > 1 else ""
+        row = self._split(line.lstrip("# ") if line.startswith("#") else "")
+        fits = len(row.filled) == len(body[0].filled) and not any(map(cells.is_number, row.filled))
+        return row if fits else None
+
+    def _decimal_mark(self, layout: Layout, above: list[Row], body: list[Row]) -> str:
+        if layout.decimal:
+            return layout.decimal
+        if self._separator == "," and not layout.separator:
+            two_names = any(len(row.filled) > 1 for row in above[-1:])
+            if not two_names and all(
+                re.fullmatch(r"[-+−]?\d+(,\d+([eE][-+]?\d+)?)?", ",".join(row.cells))
+                and ", " not in self._lines[row.line - 1]
+                for row in body
+            ):
+                raise InputError(
+                    f"{self.path}: a line such as {self._lines[body[-1].line - 1].strip()[:40]!r} could be "
+                    "two numbers or one with a decimal comma. Pass --separator ',' or --decimal ','."
+                )
+        elif self._separator in ";\t|" and any(
+            cells.proves_decimal_comma(cell) for row in body for cell in row.filled
+        ):
+            return ","
+        return "."
+
+
+def _last_line(path: Path, lines: list[str]) -> str:
+    """The last line that starts or ends with a number, which a footer seldom does."""
+    content = (line for line in reversed(lines) if re.search(r"\w", line) and not _COMMENT.match(line))
+    candidates = list(islice(content, _HEAD_ROWS))
+    if not candidates:
+        raise InputError(f"{path} is empty: it has no numbers to read. Export it again.")
+    for pattern in (r"^\W*\d", r"\d\W*$"):
+        if line := next((line for line in candidates if re.search(pattern, line)), None):
+            return line
+    return candidates[0]
+
+
+def _separator(layout: Layout, line: str) -> str:
+    if layout.decimal not in (None, ".", ","):
+        raise InputError(f"The decimal mark is '.' or ',', not {layout.decimal!r}.")
+    if layout.separator is None:
+        unquoted = re.sub(r'"[^"]*"', "", line)
+        found = [mark for mark in ";|\t," if mark in unquoted and mark != layout.decimal]
+        # Tabs that only follow commas or end the line are padding.
+        if "\t" in found and "," in found and not re.search(r"[^,\s] *\t+\S", unquoted):
+            found.remove("\t")
+        return found[0] if found else " "
+    separator = _SEPARATOR_NAMES.get(layout.separator.lower(), layout.separator)
+    if not re.fullmatch(r'[^\w".+\-\r\n]', separator) or separator == layout.decimal:
+        raise InputError(
+            f"Cannot separate fields by {layout.separator!r}. Give one character that is no part of a "
+            "number, such as ';', or the word tab or space."
+        )
+    return separator
+
+
+def _first_data_row(
+    path: Path, head: list[Row], last: Row, header: bool | None, may_be_numbered: bool
+) -> int:
+    """Where the numbers start."""
+    pattern = [cells.resembles_number(cell) for cell in last.filled]
+    first = next((index for index, row in enumerate(head) if row.filled and _fits(row, pattern)), None)
+    if first is None or not any(pattern):
+        raise InputError(
+            f"{path} has no rows of numbers near its top. If it should, say how it is written with "
+            "--separator or --skip-lines."
+        )
+    while first and not head[first - 1].filled:
+        first -= 1
+    is_named = _header(head[:first], head[first:]) is not None
+    if header is not None:
+        return first + (header and not is_named)
+    if is_named or first == len(head) - 1:
+        return first
+
+    row = head[first].filled
+    numbered = _numbers_the_columns(row, head[first + 1 :])
+    if numbered and not row[0] and head[first + 1].filled[:1] != [""]:
+        return first + 1  # pandas, with its index
+    where = f"{path}, line {head[first].line} ({', '.join(row)[:40]!r}) could be column names or values"
+    if any(cell and there and not cells.is_number(cell) for cell, there in zip(row, pattern, strict=False)):
+        raise InputError(
+            f"{where}, one of them missing, infinite or mistyped. Correct it, or pass --header, "
+            "or --skip-lines if it is a title."
+        )
+    if numbered and may_be_numbered:
+        raise InputError(f"{where}. Pass --header or --no-header.")
+    return first
+
+
+def _fits(row: Row, pattern: list[bool]) -> bool:
+    """Whether a row has numbers enough like the last row's that it must not pass for a title."""
+    found = [cells.resembles_number(cell) for cell in row.filled]
+    aligned = any(here and there for here, there in zip(found, pattern, strict=False))
+    return found[0] or (aligned and len(found) >= len(pattern)) or found[1:] == pattern
+
+
+def _numbers_the_columns(row: list[str], below: list[Row]) -> bool:
+    """Whether this could be 0, 1, 2, …, as pandas names the columns of an array."""
+    if row == ["0"]:
+        return not any(cell.isdigit() for other in below for cell in other.filled)
+    counted = row[1:] if row and not row[0] else row
+    while len(counted) > 2 and not cells.resembles_number(counted[-1]):
+        counted = counted[:-1]
+    return bool(counted) and counted == [str(number) for number in range(len(counted))]
+
+
+def _header(above: list[Row], body: list[Row]) -> Row | None:
+    """Of the rows as wide as the table, that with most distinct names: units and groups repeat."""
+    width = max(len(row.filled) for row in body)
+    # R leaves the name of its first column out altogether.
+    least = width - 1 if width > 2 else width
+    fitting = [row for row in above if least <= len(row.filled) <= max(len(body[0].cells), width)]
+    if width == 1:
+        return above[-1] if above and above[-1] in fitting else None
+    return max(fitting, key=lambda row: len(set(row.filled) - {""}), default=None)
+
+
+def _margin(filled: list[str]) -> int:
+    return next(index for index, cell in enumerate(filled) if cell)

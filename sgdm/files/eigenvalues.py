@@ -1,0 +1,86 @@
+"""Reading a spectrum: one column, one row, or a column of a wider table, perhaps with weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgdm.files.delimited import Layout
+from sgdm.files.formats import count_rows, open_list
+from sgdm.files.table import Column, Table
+from sgdm.numeric.data.row_labels import labels_rows
+from sgdm.symbolic.errors import InputError
+
+_VALUES = r"eigen[ _-]?values?|eig(val)?s?|lambdas?|λ"
+_WEIGHTS = r"weights?|multiplicity|multiplicities|counts?|probability|mass"
+
+
+@dataclass(frozen=True)
+class EigenvalueFile:
+    """Text gives strings, with every digit as typed. ``notes`` say what was skipped or assumed."""
+
+    values: list[str] | NDArray[np.float64]
+    weights: list[str] | NDArray[np.float64] | None
+    notes: tuple[str, ...]
+
+
+def read_eigenvalues(
+    path: str | Path,
+    *,
+    column: Column | None = None,
+    weights: Column | None = None,
+    drop: Sequence[Column] = (),
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    skip_lines: int = 0,
+) -> EigenvalueFile:
+    """The eigenvalues of AAᵀ from text, .npy, .npz or Parquet. Columns go by name, or by number from 1."""
+    table = open_list(Path(path), Layout(separator, decimal, header, skip_lines))
+    notes = list(table.notes)
+    dropped = {table.find(name) for name in drop}
+    columns = [index for index in range(table.width) if index not in dropped]
+    unlabelled = column is None and weights is None and not table.named(f"{_VALUES}|{_WEIGHTS}")
+    if unlabelled and not table.unnamed_index() and len(columns) > 1 and count_rows(table) == 1:
+        return EigenvalueFile(table.as_typed(columns), None, tuple(notes))
+
+    chosen = None if column is None else table.find(column)
+    columns = [index for index in columns if index != chosen]
+    weighted = None if weights is None else table.find(weights)
+    named = [index for index in table.named(_WEIGHTS) if index in columns]
+    if weighted is None and len(named) == 1 and (chosen is not None or len(columns) > 1):
+        weighted = named[0]
+        notes.append(f"{table.path}: column {table.label(weighted)} is read as the eigenvalues' weights.")
+    if chosen is None:
+        columns = [index for index in columns if index != weighted]
+        chosen = _values_column(table, columns)
+        if unread := ", ".join(table.label(index) for index in columns if index != chosen):
+            notes.append(f"{table.path}: read column {table.label(chosen)} and left out column {unread}.")
+    if chosen == weighted:
+        raise InputError("The eigenvalues and their weights must be two different columns.")
+    if chosen in table.named(r".*singular.*|sigma|σ"):
+        notes.append(
+            f"{table.path}: column {table.label(chosen)} is read as eigenvalues of AAᵀ. "
+            "If it holds singular values, square them first."
+        )
+    shares = None if weighted is None else table.as_typed([weighted])
+    return EigenvalueFile(table.as_typed([chosen]), shares, tuple(notes))
+
+
+def _values_column(table: Table, columns: list[int]) -> int:
+    candidates = [index for index in table.named(_VALUES) if index in columns] or [
+        index for index in columns if index not in table.unnamed_index()
+    ]
+    # Without names, 1, 2, 3, … beside another column could as well be eigenvalues beside their weights.
+    if len(candidates) == 2 and table.names:
+        first = candidates[0]
+        if labels_rows(table.name(first), table.numbers([first])[:, 0]):
+            del candidates[0]
+    if len(candidates) != 1:
+        raise InputError(
+            f"{table.path} has {table.listing()}. Say which holds the eigenvalues with --column, and their "
+            "weights, if any, with --weights. If it is a data matrix, use --data."
+        )
+    return candidates[0]
