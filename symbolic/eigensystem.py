@@ -19,6 +19,7 @@ lambda_1, lambda_2, lambda_3 = (Symbol(f"lambda_{i}_j") for i in (1, 2, 3))
 kappa_2, kappa_3 = Symbol("kappa_2_j"), Symbol("kappa_3_j")
 
 _k = sympy.Dummy("k")
+_MARKS = {"_critical": "crit", "_omega_zero": "alt", "_no_momentum": "sgd"}
 
 
 class Response(sympy.Function):  # type: ignore[misc]
@@ -87,7 +88,7 @@ def _eigensystem(mode: Mode) -> Iterator[Entry]:
 
 def _reduced(mode: Mode, value: Expr) -> Expr:
     """A polynomial in κ₂ and κ₃ in its shortest form, given their sum and product and that κ² = λ."""
-    trace, product = mode.sums
+    trace = mode.sums[0]
     if value.has(kappa_2) and value.has(kappa_3):
         symmetric = sympy.rem(
             value.xreplace({kappa_3: trace - kappa_2}), polynomial(monic(mode.sums), kappa_2), kappa_2
@@ -139,7 +140,7 @@ def _degenerate(mode: Mode) -> Iterator[Entry]:
             ("H2", s**2, mode.noise),
         ):
             closed = weight * _at_poles([q.xreplace(point) for q in response], poles, root)
-            label = f"{name[0]}_{{{name[1]},j}}(t)"
+            label = rf"{name[0]}_{{{name[1]},j}}^{{\mathrm{{{_MARKS[suffix]}}}}}(t)"
             yield Entry(name + suffix, f"{name} {case}", label, closed.xreplace({root: back}), holds)
         step = state_matrix(mode)
         if step.rows == 2 and step.free_symbols <= point.keys():

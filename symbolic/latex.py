@@ -1,4 +1,4 @@
-r"""LaTeX in the paper's notation: ``s`` is \sigma_j^2, ``Omega`` is \Omega_j, ``lambda_2_j`` is \lambda_{2,j}.
+r"""LaTeX in the paper's notation: ``s`` is \sigma_j^2 and ``lambda_2_j`` is \lambda_{2,j}.
 
 The output needs only amsmath. For a formula that may be wider than the page, see latex_layout.
 """

@@ -11,7 +11,7 @@ from sgdm.symbolic.arrangement import chains, summands, terms
 from sgdm.symbolic.entries import STANDARD, Entry, beyond_standard, is_statement, needed, renamed
 from sgdm.symbolic.latex import latex, latex_chain, latex_term
 from sgdm.symbolic.printed import s_mean
-from sgdm.symbolic.symbols import Mean, bare_name, s
+from sgdm.symbolic.symbols import Mean, bare_name, has_index, s
 
 # In points at 10pt type. The article class leaves 345, and the equivalent of 325 at 12pt.
 PAGE_WIDTH = 320
@@ -173,10 +173,9 @@ class _Page:
 
     def name(self, part: Expr) -> Symbol:
         if part not in self.named:
-            names = {symbol.name for symbol in part.free_symbols}
-            per_mode = names & {"s", "Gamma", "Omega"} or any(name.endswith("_j") for name in names)
-            used = {bare_name(symbol.name).removesuffix("j") for symbol in self.taken}
-            number = next(number for number in count(1) if f"S{number}" not in used)
+            per_mode = part.has(s, *STANDARD) or any(has_index(symbol, "j") for symbol in part.free_symbols)
+            used = {bare_name(symbol.name).removesuffix("_j") for symbol in self.taken}
+            number = next(number for number in count(1) if f"S_{number}" not in used)
             self.named[part] = symbol = Symbol(f"S_{number}_j" if per_mode else f"S_{number}")
             self.taken.add(symbol)
             self.pending[symbol] = part

@@ -35,7 +35,7 @@ def state_matrix(mode: Mode) -> ImmutableMatrix:
 
 
 def determinant_factors(sums: Sequence[Expr], x: Expr, y: Expr) -> tuple[Expr, Expr]:
-    """The factors of det(xI − yM_j) that come from the squares of P's roots, and from their mixed products."""
+    """The factors of det(xI − yM_j) from the squares of P's roots, and from their mixed products."""
     a1, a2, a3 = [*sums, 0, 0][:3]
     if len(sums) == 1:
         return x - y * a1**2, sympy.S.One

@@ -77,8 +77,18 @@ def _optimum() -> Iterator[Entry]:
             problem.excess <= 0,
         ),
         ("poles", "The u and v at which optimal_constraint is loosest", "", slopes),
-        ("gamma", "The best step, from the solution of optimal_constraint", r"\gamma_*", problem.gamma),
-        ("momentum", "The best momentum, from that solution", r"\Delta_*", problem.momentum),
-        ("rate", "The best rate, from that solution", r"\rho_*^2", sympy.factor(1 - problem.gap)),
+        (
+            "gamma",
+            "The best step, from the solution of optimal_constraint",
+            r"\gamma_{\mathrm{opt}}",
+            problem.gamma,
+        ),
+        ("momentum", "The best momentum, from that solution", r"\Delta_{\mathrm{opt}}", problem.momentum),
+        (
+            "rate",
+            "The best rate, from that solution",
+            r"\mathrm{rate}_{\mathrm{opt}}",
+            sympy.factor(1 - problem.gap),
+        ),
     ):
         yield Entry(f"optimal_{name}", description, label, value, holds, definitions=means)

@@ -5,13 +5,13 @@ Every name is a symbol, `gamma` and `lambda` included; decimals are exact; `^` i
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import comb, prod
 from typing import NoReturn
 
 import sympy
-from sympy import Expr
+from sympy import Basic, Expr
 
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import exact
@@ -78,9 +78,9 @@ class Chain:
     relations: tuple[str, ...]
 
 
-def parse_expression(text: str) -> Expr:
-    """Read one formula."""
-    parser = _Parser(text.replace("\n", " "))
+def parse_expression(text: str, is_function: Callable[[str], bool] | None = None) -> Expr:
+    """Read one formula. Calls of the names that ``is_function`` accepts are left as undefined functions."""
+    parser = _Parser(text.replace("\n", " "), is_function)
     expression = parser.sum()
     parser.expect("")
     return expression
@@ -107,6 +107,28 @@ def parse_assignments(text: str) -> list[Assignment]:
     return assignments
 
 
+def bounded_power(base: Expr, exponent: Expr) -> Expr:
+    """``base**exponent``, unless that is undefined or so large that forming it would take long."""
+    power = max((max(abs(n.p), n.q) for n in exponent.atoms(sympy.Rational)), default=1)
+    inner = max((abs(p.exp.p) for p in base.atoms(sympy.Pow) if p.exp.is_Rational), default=1)
+    bits = max((max(abs(n.p), n.q).bit_length() for n in base.atoms(sympy.Rational)), default=0)
+    if power * inner > MAX_EXPONENT or power * bits > MAX_NUMBER_BITS:
+        raise InputError(f"This power is too large: exponents stop at {MAX_EXPONENT}")
+    if base == 0 and exponent.is_negative:
+        raise InputError("This divides by zero")
+    return base**exponent
+
+
+def rebuilt(node: Basic, arguments: Sequence[Basic]) -> Basic:
+    """The node with new arguments, within the limits on what is typed."""
+    try:
+        return bounded_power(*arguments) if node.is_Pow else node.func(*arguments)
+    except (TypeError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError("This compares numbers that are not real") from None
+
+
 def expanded_size(expression: Expr) -> tuple[int, int]:
     """Bounds on the degree and the number of terms once multiplied out, found without doing so."""
     if expression.is_Pow and expression.exp.is_Rational:
@@ -129,7 +151,7 @@ class _Token:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, is_function: Callable[[str], bool] | None = None) -> None:
         if len(text) > MAX_LENGTH:
             raise InputError(f"The text is too large: the limit is {MAX_LENGTH:,} characters.")
         self.text = text.replace("∆", "Δ")
@@ -138,6 +160,7 @@ class _Parser:
             for match in _TOKEN.finditer(self.text)
             if match.lastgroup != "skip"
         ] + [_Token("end", "", len(text))]
+        self.is_function = is_function
         self.position = 0
         self.depth = 0
 
@@ -208,14 +231,10 @@ class _Parser:
         return self.raised(base, self.signed(), start) if self.take("^") else base
 
     def raised(self, base: Expr, exponent: Expr, start: _Token) -> Expr:
-        power = max((max(abs(n.p), n.q) for n in exponent.atoms(sympy.Rational)), default=1)
-        inner = max((abs(p.exp.p) for p in base.atoms(sympy.Pow) if p.exp.is_Rational), default=1)
-        bits = max((max(abs(n.p), n.q).bit_length() for n in base.atoms(sympy.Rational)), default=0)
-        if power * inner > MAX_EXPONENT or power * bits > MAX_NUMBER_BITS:
-            self.fail(f"This power is too large: exponents stop at {MAX_EXPONENT}", start)
-        if base == 0 and exponent.is_negative:
-            self.fail("This divides by zero", start)
-        return base**exponent
+        try:
+            return bounded_power(base, exponent)
+        except InputError as error:
+            self.fail(str(error), start)
 
     def atom(self) -> Expr:
         token = self.token
@@ -242,6 +261,13 @@ class _Parser:
         return items
 
     def call(self, name: str, token: _Token) -> Expr:
+        if self.is_function and self.is_function(name):
+            arguments = [self.sum()]
+            while self.take(","):
+                arguments.append(self.sum())
+            self.expect(")")
+            self.advance()
+            return sympy.Function(name)(*arguments)
         if name.lower() not in FUNCTIONS:
             self.fail(f"Unknown function {name}; for a product write {name}*(…)", token)
         function, count = FUNCTIONS[name.lower()]

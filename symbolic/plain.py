@@ -5,6 +5,7 @@ from keyword import iskeyword
 
 import sympy
 from sympy import Basic, Expr, Symbol
+from sympy.core.function import AppliedUndef
 from sympy.printing.str import StrPrinter
 
 from sgdm.symbolic.arrangement import Power, Term, chains, terms
@@ -51,7 +52,10 @@ class _Printer(StrPrinter):  # type: ignore[misc]
         return str(self._print(part)) if bare and not signed_or_split else f"({self._print(part)})"
 
     def _print_Function(self, call: Expr) -> str:
-        return f"{call.func.__name__.lower()}({self.stringify(call.args, ', ')})"
+        name = call.func.__name__
+        return (
+            f"{name if isinstance(call, AppliedUndef) else name.lower()}({self.stringify(call.args, ', ')})"
+        )
 
     _print_Min = _print_Max = _print_Function
 

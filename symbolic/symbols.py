@@ -3,6 +3,8 @@
 They carry no assumptions, so each equals the plain ``sympy.Symbol`` of its name.
 """
 
+import re
+
 from sympy import Function, Symbol
 
 gamma = Symbol("gamma")  # step size on the summed gradient
@@ -26,5 +28,10 @@ class Mean(Function):  # type: ignore[misc]
 
 
 def bare_name(name: str) -> str:
-    """What names that print alike share: ``beta1`` and ``beta_1`` are both β₁. A final ``_`` is a prime."""
-    return name.replace("_", "") + "'" * name.endswith("_")
+    """What names that print alike share: ``beta1`` and ``beta_1`` are both β₁."""
+    return re.sub(r"^([^\d_]+)(?=\d)", r"\1_", name)
+
+
+def has_index(symbol: Symbol, index: str) -> bool:
+    """Whether the name has this letter in a subscript, as ``lambda_2_j`` and ``U_ij`` have j."""
+    return any(index in part and len(part) <= 2 for part in symbol.name.split("_")[1:])

@@ -1,0 +1,53 @@
+"""`sgdm check`: the user's own algebra, judged step by step."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sgdm.cli.options import AsJson, MethodName, RuleText, chosen_rule
+from sgdm.cli.terminal import print_json, progress_bar
+
+_STATUS = {"proved": 0, "refuted": 1, "undecided": 3}
+
+
+def command(
+    chain: Annotated[
+        str | None,
+        typer.Argument(metavar="[CHAIN]", help="Formulas joined by = < <= > >=, in plain text or LaTeX."),
+    ] = None,
+    file: Annotated[Path | None, typer.Option("--file", help="A draft in LaTeX or plain text.")] = None,
+    method: MethodName = None,
+    rule: RuleText = None,
+    assume: Annotated[
+        list[str] | None,
+        typer.Option("--assume", metavar="RELATION", help="An assumption, such as 'Omega > 0'. Repeatable."),
+    ] = None,
+    define: Annotated[
+        list[str] | None,
+        typer.Option("--define", metavar="NAME=FORMULA", help="An abbreviation of the draft. Repeatable."),
+    ] = None,
+    timeout: Annotated[
+        float, typer.Option("--timeout", metavar="SECONDS", help="When to give up on a step.")
+    ] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Judge each step of a derivation. Exit status: 0 all proved, 1 one refuted, 3 otherwise."""
+    from sgdm.checking import check
+
+    with progress_bar() as progress:
+        result = check(
+            *([] if chain is None else [chain]),
+            file=file,
+            rule=chosen_rule(method, rule),
+            assume=assume or (),
+            define=define or (),
+            timeout=timeout,
+            progress=progress,
+        )
+    if as_json:
+        print_json(asdict(result))
+    else:
+        typer.echo(result)
+    raise typer.Exit(_STATUS[result.verdict])

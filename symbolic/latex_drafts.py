@@ -1,0 +1,298 @@
+"""From a LaTeX document to its chains: displays, their rows, and the equations that share a row."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sympy import Expr
+
+from sgdm.symbolic.drafts import CHECKED, DEFINING, VAGUE, Chain, Names, Passage, Side
+from sgdm.symbolic.errors import InputError
+from sgdm.symbolic.latex_formulas import read_formula
+from sgdm.symbolic.latex_names import read_name
+from sgdm.symbolic.latex_tokens import Stream, Token, spelt, tokenised, without_layout
+
+_RELATIONS = {*CHECKED, *DEFINING, *VAGUE}
+_OPERATORS = {"+", "-", "*", "/"}
+_OPENING, _CLOSING = {"(", "[", r"\{"}, {")", "]", r"\}"}
+_DISPLAY = re.compile(
+    r"\\begin\{(equation|align|alignat|flalign|gather|multline|eqnarray|displaymath|dmath)\*?\}"
+)
+_DELIMITERS = {"$$": "$$", r"\[": r"\]", "$": "$", r"\(": r"\)"}
+
+_CONDITION = re.compile(r"\W*(for|if|when|whenever|provided|given|assuming)\b", re.IGNORECASE)
+_CONJUNCTION = re.compile(r"\W*(and|so|hence|thus|then|therefore|where|with)?\W*", re.IGNORECASE)
+_NAMING = re.compile(r"\b(where|let|with|define|set|put|write|recall that|and)$", re.IGNORECASE)
+
+Role = Literal["claim", "condition", "aside"]
+
+
+@dataclass
+class LatexSide:
+    """``plain_names`` is shared by a display: the names in it that are not followed by a bracket."""
+
+    line: int
+    plain_names: set[str]
+    tokens: list[Token] = field(default_factory=list)
+    problem: str = ""
+
+    @property
+    def source(self) -> str:
+        return spelt(self.tokens)
+
+    def read(self, names: Names) -> Expr:
+        if self.problem:
+            raise InputError(self.problem)
+        wider = Names(names.is_function, lambda name: names.is_quantity(name) or name in self.plain_names)
+        return read_formula(self.tokens, wider)
+
+    def head(self) -> tuple[str, ...] | None:
+        stream = Stream(self.tokens)
+        try:
+            names = [read_name(stream, lambda _: False)]
+            if stream.take("("):
+                while len(names) == 1 or stream.take(","):
+                    names.append(read_name(stream, lambda _: False))
+                if not stream.take(")"):
+                    return None
+        except InputError:
+            return None
+        texts = tuple(name.text for name in names if name and not name.exponent)
+        return texts if len(texts) == len(names) and not stream else None
+
+
+def latex_passages(source: str) -> list[Passage]:
+    """The displays of a document, each with the definitions in the sentence after it.
+
+    Without a display, the formulas in the text are checked; without those, the source is one formula.
+    """
+    tokens = tokenised(source)
+    found = list(_formulas(tokens)) or [_Formula(tokens, True, "")]
+    only_inline = not any(formula.displayed for formula in found)
+    passages = [_Passage()]
+    for formula in found:
+        if formula.displayed or only_inline:
+            if not passages[-1].is_continued_by(formula.tokens):
+                passages.append(_Passage())
+            passages[-1].add(formula.tokens)
+        else:
+            passages[-1].add_aside(formula)
+    return [passage.chains for passage in passages if passage.chains]
+
+
+@dataclass(frozen=True)
+class _Formula:
+    tokens: list[Token]
+    displayed: bool
+    words_before: str
+
+
+def _formulas(tokens: list[Token]) -> Iterator[_Formula]:
+    stream, prose = Stream(tokens), []
+    while stream:
+        token = stream.pop()
+        text = token.text
+        if text not in _DELIMITERS and not _DISPLAY.fullmatch(text):
+            prose.append(token)
+            continue
+        try:
+            if "alignat" in text:
+                stream.argument()
+            content = (
+                _inline(stream)
+                if text == "$"
+                else stream.until(_DELIMITERS.get(text, text.replace("begin", "end")))
+            )
+        except InputError as error:
+            raise InputError(f"Line {token.line}: {error}.") from None
+        yield _Formula(content, text not in ("$", r"\("), spelt(prose[-20:]))
+        prose.clear()
+
+
+def _inline(stream: Stream) -> list[Token]:
+    """The tokens up to the closing $, which may be the first half of the $$ in $a$$b$."""
+    content = []
+    while stream.peek() not in ("$", "$$", ""):
+        content.append(stream.pop())
+    if not stream:
+        raise InputError("A closing $ is missing")
+    if (closing := stream.pop()).text == "$$":
+        stream.push([Token("$", closing.line)])
+    return content
+
+
+class _Passage:
+    """Gathers chains from the rows of a display."""
+
+    def __init__(self) -> None:
+        self.chains: list[Chain] = []
+        self.plain_names: set[str] = set()
+        self.last: Chain | None = None  # the claim that a following row may continue
+        self.stopped = False  # by punctuation
+        self.depth = 0
+
+    def is_continued_by(self, tokens: list[Token]) -> bool:
+        first = next((token.text for token in tokens if token.text not in ("&", r"\quad", "{", "}")), "")
+        return self.last is not None and (first in _RELATIONS or first == "+")
+
+    def add(self, tokens: list[Token]) -> None:
+        try:
+            rows = _rows(without_layout(tokens))
+        except InputError as error:
+            self.chains.append(Chain([LatexSide(tokens[0].line, set(), tokens, str(error))]))
+            return
+        for row in rows:
+            self.plain_names |= _plain_names(row)
+            self.add_row(row)
+
+    def add_aside(self, formula: _Formula) -> None:
+        aside = _Passage()
+        aside.add(formula.tokens)
+        for chain in aside.chains:
+            if chain.relations[:1] == ["="] and _NAMING.search(formula.words_before):
+                chain.relations[0] = "names"
+            self.chains.append(Chain(chain.sides, chain.relations, "aside"))
+
+    def add_row(self, row: list[Token]) -> None:
+        chain = self.last if self.last and self.continues(row, self.last.sides[-1]) else None
+        for index, (role, piece) in enumerate(_pieces(row, self.depth if chain else 0)):
+            if index or chain is None:
+                chain = Chain([LatexSide(piece[0].line, self.plain_names)], role=role)
+                self.chains.append(chain)
+            self.extend(chain, piece)
+            if role == "claim":
+                self.last = chain
+        self.stopped = bool(row) and row[-1].text in (",", ".", ";")
+
+    def continues(self, row: list[Token], side: Side) -> bool:
+        texts = [token.text for token in row if token.text not in (r"\quad", "{", "}")]
+        first = next((text for text in texts if text != "&"), "")
+        if first in _RELATIONS or self.depth > 0 or not side.source or side.source[-1] in _OPERATORS:
+            return True
+        has_left_column = "&" in texts[1:] and texts[0] != "&"
+        if self.stopped or has_left_column or first == r"\text":
+            return False
+        return first in _OPERATORS - {"-"} or not _RELATIONS.intersection(texts) or texts[:2] == ["&", "-"]
+
+    def extend(self, chain: Chain, piece: list[Token]) -> None:
+        side, braces = chain.sides[-1], 0
+        for token in piece:
+            assert isinstance(side, LatexSide)
+            braces += (token.text == "{") - (token.text == "}")
+            if token.text in _RELATIONS and not braces:
+                chain.relations.append(token.text)
+                chain.sides.append(side := LatexSide(token.line, self.plain_names))
+                self.depth = 0
+            else:
+                side.line = side.line if side.tokens else token.line
+                side.tokens.append(token)
+                self.depth += (token.text in _OPENING) - (token.text in _CLOSING)
+
+
+def _rows(tokens: list[Token]) -> list[list[Token]]:
+    stream = Stream(tokens)
+    rows: list[list[Token]] = [[]]
+    while stream:
+        if stream.take(r"\intertext") or stream.take(r"\shortintertext"):
+            stream.argument()
+        elif stream.take(r"\\"):
+            rows.append([])
+        elif stream.take("{"):
+            group = stream.until("}", "{")
+            is_sign = len(group) == 1 and group[0].text in _RELATIONS  # as in {=}
+            rows[-1] += group if is_sign else [Token("{", group[0].line), *group, Token("}")] if group else []
+        else:
+            rows[-1].append(stream.pop())
+    return [row for row in rows if any(token.text != "&" for token in row)]
+
+
+def _pieces(row: list[Token], depth: int) -> Iterator[tuple[Role, list[Token]]]:
+    """The statements of a row, which punctuation, wide spaces, columns and words set apart."""
+    stream = Stream(row)
+    role: Role = "claim"
+    piece: list[Token] = []
+    columns = 0
+    while stream:
+        words = _remark(stream, set_off=not piece)
+        if words is not None:
+            yield from [(role, piece)] if piece else []
+            piece = []
+            if _CONDITION.match(words) or not _CONJUNCTION.fullmatch(words):
+                role = "condition" if _CONDITION.match(words) else "aside"
+            continue
+        token = stream.pop()
+        columns += token.text == "&"
+        if not depth and piece and _separates(token, piece[-1], stream, columns):
+            yield role, piece
+            piece = []
+            if (
+                stream.peek() == "("
+                and token.text != ","
+                and row[-1].text == ")"
+                and not _has_side_after_bracket(stream)
+            ):
+                role = "aside"
+        elif token.text not in ("&", r"\quad") and (piece or token.text not in ",.;" or _is_digit(stream)):
+            piece.append(token)
+            depth += (token.text in {*_OPENING, "{"}) - (token.text in {*_CLOSING, "}"})
+    yield from [(role, piece)] if piece else []
+
+
+def _remark(stream: Stream, set_off: bool) -> str | None:
+    r"""Take \text{…} from the stream if it is a remark, not a name such as \text{ICR}."""
+    if stream.take(r"\forall"):
+        return "for"
+    if not stream.take(r"\text"):
+        return None
+    content = stream.argument()
+    words = spelt(content)
+    is_name = re.fullmatch(r"[\w\\]+", words) and stream.peek() not in ("", "&")
+    if (
+        _CONDITION.match(words)
+        or _CONJUNCTION.fullmatch(words)
+        or re.match(r"\(|(by|since|as|using|because)\b", words)
+        or (set_off and not is_name)
+    ):
+        return words
+    stream.push([Token(r"\text"), Token("{"), *content, Token("}")])
+    return None
+
+
+def _separates(token: Token, previous: Token, stream: Stream, columns: int) -> bool:
+    if token.text in (",", ".", ";"):
+        return not _is_digit(stream)
+    if previous.text in _RELATIONS or previous.text in _OPERATORS or stream.peek() in _RELATIONS:
+        return False
+    if token.text == "&":
+        return columns % 2 == 0
+    return token.text == r"\quad" and stream.peek() not in {*_OPERATORS, r"\quad", "&"}
+
+
+def _is_digit(stream: Stream) -> bool:
+    """Whether a digit follows at once, as after a decimal point or a decimal comma."""
+    return stream.peek().isdigit() and not stream.ahead(1)[0].spaced
+
+
+def _has_side_after_bracket(stream: Stream) -> bool:
+    """False for a closing remark such as (3) or (t ≥ 0), whose bracket runs to the end of the row."""
+    rest = Stream(stream.ahead(10_000)[1:])
+    try:
+        rest.until(")", "(")
+    except InputError:
+        return True
+    return bool(rest)
+
+
+def _plain_names(row: list[Token]) -> set[str]:
+    stream, found = Stream(row), set()
+    while stream:
+        try:
+            name = read_name(stream, lambda _: False)
+        except InputError:
+            continue
+        if name is None:
+            stream.pop()
+        elif stream.peek() != "(":
+            found.add(name.text)
+    return found

@@ -1,0 +1,267 @@
+"""Judging a draft step by step."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import sympy
+from sympy import Basic, Expr, Symbol
+
+from sgdm.symbolic import plain
+from sgdm.symbolic.drafts import CHECKED, Chain, Passage, Side
+from sgdm.symbolic.errors import InputError
+from sgdm.symbolic.latex_formulas import MissingParser
+from sgdm.symbolic.means import is_per_mode, judge_over_spectra, summands
+from sgdm.symbolic.provers import Judgement, Prover, Verdict, natural
+from sgdm.symbolic.provers.judgement import undecided
+from sgdm.symbolic.slips import ratio_and_difference
+from sgdm.symbolic.symbols import Delta, Mean, bare_name, gamma, s, t, zeta
+from sgdm.symbolic.vocabulary import Meaning, Notes, Vocabulary
+
+
+@dataclass(frozen=True)
+class Step:
+    """One relation of a chain, judged. Formulas are plain text, which `check` reads back.
+
+    ``left`` and ``right`` are the sides as they were read, or None for one that could not be. ``line`` is
+    that of the right side. ``assumptions`` are those that this step adds to the common ones.
+    """
+
+    line: int
+    left: str | None
+    relation: str
+    right: str | None
+    verdict: Verdict
+    evidence: str
+    definitions: dict[str, str] = field(default_factory=dict, hash=False)
+    assumptions: tuple[str, ...] = ()
+    counterexample: dict[str, str] | None = field(default=None, hash=False)
+    left_value: str | None = None
+    right_value: str | None = None
+    ratio: str | None = None
+    difference: str | None = None
+
+
+class Unreadable(InputError):
+    """A side cannot be read."""
+
+
+class Checker:
+    """Reads passages in order, keeping their definitions, and judges their claims."""
+
+    def __init__(self, vocabulary: Vocabulary, prover: Prover) -> None:
+        self.vocabulary, self.prover = vocabulary, prover
+        self.assumed: list[Basic] = []
+        self.errors: list[str] = []
+        self._fixed: set[str] = set()
+        step, momentum = vocabulary.catalogue.step or gamma, vocabulary.catalogue.momentum or Delta
+        self.ranges = [momentum >= 0, momentum < 1, zeta > 0, zeta <= 1, step > 0, s > 0]
+
+    def define(self, chain: Chain) -> None:
+        """A definition from the user, which the draft cannot override."""
+        if chain.relations not in (["="], [":="]) or not chain.sides[0].head():
+            raise InputError(
+                f"A definition looks like C = 1 - zeta or f(x) = x^2; {_quoted(chain)} does not."
+            )
+        key = self._enter(*chain.sides, {})
+        self._fixed.add(key)
+        self.vocabulary.defined[key] = replace(self.vocabulary.defined[key], value=self._read(chain.sides[1]))
+
+    def assume(self, chain: Chain) -> None:
+        if not chain.relations and (named := self.vocabulary.statement(chain.sides[0].source)) is not None:
+            self.assumed += sympy.And.make_args(named)
+        elif not chain.relations or not set(chain.relations) <= set(CHECKED):
+            raise InputError(f"An assumption is a relation such as Omega > 0; {_quoted(chain)} is not.")
+        else:
+            self.assumed += [self._relation(*link) for link in chain.links()]
+        self.vocabulary.resolved(sympy.Tuple(*self.assumed), Notes())
+
+    def steps(self, passage: Passage) -> Iterator[Step]:
+        """The passage's steps. One that cannot be read is undecided, and is noted in ``errors``."""
+        failures = self._take_definitions(passage)
+        local = []
+        for link in (link for chain in passage if chain.role == "condition" for link in chain.links()):
+            with suppress(Unreadable):  # a proof without it is still a proof
+                local += [self._relation(*link)] if link[1] in CHECKED else []
+        claims = [chain for chain in passage if chain.role == "claim"]
+        for chain in claims:
+            for left, relation, right in chain.links() or [(chain.sides[0], "", chain.sides[0])]:
+                try:
+                    if relation in (":=", "=:"):
+                        if error := failures.get(id(right if relation == ":=" else left)):
+                            raise error
+                    elif relation or len(claims) > 1:
+                        yield self._step(left, relation, right, local)
+                    else:
+                        self._read(left)  # a formula on its own claims nothing
+                except Unreadable as error:
+                    shown = [self._shown(side) for side in (left, right)]
+                    self.errors.append(str(error))
+                    yield Step(right.line, shown[0], relation, shown[1], "undecided", str(error))
+
+    def _take_definitions(self, passage: Passage) -> dict[int, Unreadable]:
+        """Enter the definitions first, since "where" follows the use. Returns errors by the value's id."""
+        defined, failures = self.vocabulary.defined, {}
+        scope: dict[str, Meaning] = {}
+        entered = []
+        for name, relation, value in (link for chain in passage for link in chain.links()):
+            if relation == "=:":
+                name, value = value, name
+            head = name.head()
+            if relation == "names" and (not head or self._is_ours(head[0])):
+                continue
+            if relation in (":=", "=:", "names"):
+                if not head:
+                    failures[id(value)] = _unreadable(name, "Only a name or a function can be defined")
+                elif _key(head) not in self._fixed:
+                    entered.append((self._enter(name, value, scope), value))
+        for key, value in entered:
+            try:
+                defined[key] = replace(defined[key], value=self._read(value))
+            except Unreadable as error:
+                failures[id(value)] = error
+        scope.update(defined)
+        return failures
+
+    def _is_ours(self, name: str) -> bool:
+        keys = {bare_name(name), f"{bare_name(name)}()"}
+        return bool(keys & (self.vocabulary.variables.keys() | self.vocabulary.known.keys()))
+
+    def _enter(self, name: Side, value: Side, scope: dict[str, Meaning]) -> str:
+        """Make the name known, so that formulas which use it can be read before its value is."""
+        head = name.head() or ("",)
+        problem = f"The definition of {head[0]} on line {value.line} could not be read"
+        self.vocabulary.defined[_key(head)] = Meaning(
+            None, tuple(map(Symbol, head[1:])), problem=problem, scope=scope
+        )
+        return _key(head)
+
+    def _read(self, side: Side) -> Expr:
+        try:
+            return side.read(self.vocabulary.names)
+        except MissingParser:
+            raise
+        except InputError as error:
+            raise _unreadable(side, str(error)) from None
+
+    def _shown(self, side: Side) -> str | None:
+        with suppress(Unreadable):
+            return plain.text(self._read(side))
+        return None
+
+    def _relation(self, left: Side, relation: str, right: Side) -> Basic:
+        return sympy.Rel(
+            self._read(left), self._read(right), "==" if relation == "=" else relation, evaluate=False
+        )
+
+    def _step(self, left: Side, relation: str, right: Side, local: list[Basic]) -> Step:
+        if relation not in CHECKED:
+            reason = f"The relation {relation} cannot be judged" if relation else "It has no relation"
+            raise _unreadable(right, reason)
+        written = self._as_meant(self._relation(left, relation, right))
+        notes = Notes()
+        try:
+            statement, *given = self.vocabulary.resolved(sympy.Tuple(written, *self.assumed, *local), notes)
+            ranges = [bound for bound in self.ranges if bound.free_symbols <= notes.names]
+            given += self.vocabulary.resolved(sympy.Tuple(*ranges), Notes())
+        except InputError as error:
+            raise Unreadable(f"Line {right.line}: {_sentence(str(error))}") from None
+        added = [plain.text(condition) for condition in local]
+        if sympy.Tuple(statement, *given).has(t):
+            given.append(natural(t))
+            added.append("t = 0, 1, 2, ...")
+        if notes.convergence:
+            given += notes.convergence
+            added.append("each geometric part of a sum converges")
+
+        judgement = self._judged(statement, given)
+        if judgement.verdict != "proved" and notes.conditions:
+            # Outside its conditions a derived formula stands for nothing, so it cannot refute there.
+            judgement = self._judged(statement, sum(notes.conditions.values(), given))
+            added += notes.conditions
+        step = Step(
+            right.line,
+            plain.text(written.lhs),
+            relation,
+            plain.text(written.rhs),
+            judgement.verdict,
+            judgement.evidence.replace("**", "^"),
+            {plain.text(name): plain.text(value) for name, value in notes.abbreviations.items()},
+            tuple(added),
+        )
+        return _with_counterexample(step, judgement, statement) if judgement.verdict == "refuted" else step
+
+    def _as_meant(self, written: Basic) -> Basic:
+        """Facing a mean, the name of a summand is its mean; with a symbolic exponent, e is Euler's number."""
+        sides, e = list(written.args), Symbol("e")
+        for index, side in enumerate(sides):
+            if self.vocabulary.is_summand(side):
+                with suppress(InputError):
+                    other = self.vocabulary.resolved(sides[1 - index], Notes())
+                    sides[index] = Mean(side) if other.has(Mean) and not is_per_mode(other) else side
+        euler = any(power.base == e and not power.exp.is_number for power in written.atoms(sympy.Pow))
+        if euler and not self.vocabulary.names.is_quantity("e"):
+            sides = [side.xreplace({e: sympy.E}) for side in sides]
+        return sympy.Rel(*sides, written.rel_op, evaluate=False)
+
+    def _judged(self, statement: Basic, given: Sequence[Basic]) -> Judgement:
+        deadline = time.monotonic() + self.prover.seconds
+
+        def judge(goal: Basic, hypotheses: Sequence[Basic]) -> Judgement:
+            if time.monotonic() > deadline:
+                return undecided(
+                    f"Neither a proof nor a counterexample was found in {self.prover.seconds:g} s."
+                )
+            return self.prover.judge(goal, list(dict.fromkeys(hypotheses)))
+
+        return judge_over_spectra(judge, statement, given)
+
+
+def _with_counterexample(step: Step, judgement: Judgement, statement: Basic) -> Step:
+    point = {symbol.name: plain.text(value) for symbol, value in (judgement.counterexample or {}).items()}
+    left, right = (plain.text(value) for value in judgement.sides or ())
+    pair = summands(statement) if step.relation == "=" else None
+    ratio, difference = ratio_and_difference(*pair) if pair else (None, None)
+    ratio_text, difference_text = (None if x is None else plain.text(x) for x in (ratio, difference))
+    evidence, whose = step.evidence, "summand" if statement.has(Mean) else "side"
+    if ratio is not None and (difference is None or len(str(ratio_text)) <= len(str(difference_text))):
+        inverse = plain.text(1 / ratio)
+        factor, larger, smaller = min(
+            (ratio_text, "left", "right"), (inverse, "right", "left"), key=lambda x: len(str(x[0]))
+        )
+        evidence += f" It is off by a factor {factor}: the {larger} {whose} is that times the {smaller}."
+    elif difference is not None:
+        evidence += f" The left {whose} minus the right is {difference_text}."
+    return replace(
+        step,
+        evidence=evidence,
+        counterexample=point,
+        left_value=left,
+        right_value=right,
+        ratio=ratio_text,
+        difference=difference_text,
+    )
+
+
+def _key(head: tuple[str, ...]) -> str:
+    return bare_name(head[0]) + "()" * (len(head) > 1)
+
+
+def _unreadable(side: Side, reason: str) -> Unreadable:
+    source = side.source if len(side.source) <= 60 else side.source[:57] + "..."
+    shown = f" `{source}`" if source and "\n" not in reason else ""
+    return Unreadable(f"Line {side.line}: cannot read{shown}. {_sentence(reason)}")
+
+
+def _sentence(reason: str) -> str:
+    return reason if reason.endswith((".", "?", "^")) else f"{reason}."
+
+
+def _quoted(chain: Chain) -> str:
+    parts = [
+        part
+        for pair in zip(chain.sides, [*chain.relations, ""], strict=True)
+        for part in (pair[0].source, pair[1])
+    ]
+    return f"`{' '.join(parts).strip()[:80]}`"
