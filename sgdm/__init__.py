@@ -4,26 +4,62 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from sgdm.analysis import Analysis as Analysis
+    from sgdm.analysis import analyze as analyze
+    from sgdm.batch_sweep import BatchSweep as BatchSweep
+    from sgdm.checking import check as check
+    from sgdm.choice import Choice as Choice
+    from sgdm.curve import Curve as Curve
+    from sgdm.curve import loss_curve as loss_curve
+    from sgdm.formulas import Formula as Formula
+    from sgdm.formulas import Formulas as Formulas
+    from sgdm.formulas import derive as derive
+    from sgdm.numeric.data.least_squares import LeastSquares as LeastSquares
+    from sgdm.numeric.spectra import Eigenvalues as Eigenvalues
+    from sgdm.numeric.spectra import MarchenkoPastur as MarchenkoPastur
+    from sgdm.numeric.spectra import PowerLaw as PowerLaw
+    from sgdm.numeric.spectra import Spectrum as Spectrum
+    from sgdm.rate_map import RateMap as RateMap
+    from sgdm.simulation import Simulation as Simulation
+    from sgdm.simulation import simulate as simulate
+    from sgdm.sweeping import sweep as sweep
     from sgdm.symbolic.errors import InputError as InputError
+    from sgdm.symbolic.methods import heavy_ball as heavy_ball
+    from sgdm.symbolic.methods import nesterov as nesterov
+    from sgdm.symbolic.methods import qhm as qhm
+    from sgdm.symbolic.methods import sgd as sgd
+    from sgdm.symbolic.rules import Method as Method
+    from sgdm.symbolic.rules import UpdateRule as UpdateRule
+    from sgdm.tuning import Tuning as Tuning
+    from sgdm.tuning import tune as tune
 
 # Each name is imported when first used, so that a command pays only for the libraries it needs.
-_HOMES = {
-    "InputError": "symbolic.errors",
-    "Method": "symbolic.rules",
-    "UpdateRule": "symbolic.rules",
-    "heavy_ball": "symbolic.methods",
-    "nesterov": "symbolic.methods",
-    "qhm": "symbolic.methods",
-    "sgd": "symbolic.methods",
+_EXPORTS = {
+    "analysis": ("Analysis", "analyze"),
+    "batch_sweep": ("BatchSweep",),
+    "checking": ("check",),
+    "choice": ("Choice",),
+    "curve": ("Curve", "loss_curve"),
+    "formulas": ("Formula", "Formulas", "derive"),
+    "numeric.data.least_squares": ("LeastSquares",),
+    "numeric.spectra": ("Eigenvalues", "MarchenkoPastur", "PowerLaw", "Spectrum"),
+    "rate_map": ("RateMap",),
+    "simulation": ("Simulation", "simulate"),
+    "sweeping": ("sweep",),
+    "symbolic.errors": ("InputError",),
+    "symbolic.methods": ("heavy_ball", "nesterov", "qhm", "sgd"),
+    "symbolic.rules": ("Method", "UpdateRule"),
+    "tuning": ("Tuning", "tune"),
 }
 
-__all__ = list(_HOMES)
+__all__ = sorted(name for names in _EXPORTS.values() for name in names)
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'sgdm' has no attribute {name!r}")
-    return getattr(import_module(f"sgdm.{_HOMES[name]}"), name)
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"sgdm.{module}"), name)
+    raise AttributeError(f"module 'sgdm' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

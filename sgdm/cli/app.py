@@ -2,6 +2,7 @@
 
 import typer
 
+from sgdm.cli import check, derive, numerics
 from sgdm.symbolic.errors import InputError
 
 app = typer.Typer(
@@ -13,9 +14,10 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _program() -> None:
-    pass
+app.command("derive")(derive.command)
+for command in (numerics.analyze, numerics.curve, numerics.simulate, numerics.tune, numerics.sweep):
+    app.command()(command)
+app.command("check")(check.command)
 
 
 def main(arguments: list[str] | None = None) -> None:

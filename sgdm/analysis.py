@@ -1,0 +1,271 @@
+"""`analyze`: conditioning, stability and rate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+from flint import arb
+
+from sgdm.numeric.arithmetic import BALLS
+from sgdm.numeric.enclosures import Enclosures, enclose
+from sgdm.numeric.precision import bits_for, working_at
+from sgdm.numeric.progress import Progress, silent
+from sgdm.report import Cell, Report, number, symbol, words
+from sgdm.results import Enclosure, Real, Result, enclosure, optional, real, result
+from sgdm.setting import Problem, Setting, checked_digits
+from sgdm.symbolic.exact import Number
+from sgdm.symbolic.rules import Method
+
+CONDITIONING = ("kappa", "kappa_bar", "icr")
+DYNAMICS = (
+    "lambda_max",
+    "kernel_norm",
+    "xi",
+    "xi_printed",
+    "rate",
+    "gap",
+    "converges",
+    "regime",
+    "gamma_max",
+)
+# Lanczos gives this many digits of a limit on data.
+DATA_DIGITS = 4
+
+_ON_DATA = ("lr_max", "gamma_max_model", "gamma_safe", "limiting_rows", "mse_limit", "model_based")
+
+
+@result
+class Analysis(Result):
+    """None marks what does not exist, is infinite, or is listed in ``undecided``."""
+
+    kappa: Real | None = None
+    kappa_bar: Real | None = None
+    icr: Real | None = None
+    lambda_max: Real | None = None
+    kernel_norm: Real | None = None
+    xi: Real | None = None
+    xi_printed: Real | None = None
+    rate: Real | None = None
+    gap: Real | None = None
+    converges: bool | None = None
+    regime: str | None = None
+    gamma_max: Real | None = None
+    loss_limit: Real | None = None
+    rank_cutoff: float | None = None
+    undecided: tuple[str, ...] = ()
+    enclosures: dict[str, Enclosure] | None = optional()
+    lr_max: Real | None = optional()
+    mse_limit: Real | None = optional()
+    gamma_max_model: Real | None = optional()
+    gamma_safe: float | None = optional()
+    limiting_rows: tuple[int, ...] | None = optional()
+    model_based: tuple[str, ...] | None = optional()
+
+    def _lacks(self, name: str) -> bool:
+        return super()._lacks(name) and not (name in _ON_DATA and self.model_based is not None)
+
+    def _report(self) -> Report:
+        def row(label: Cell, name: str, remark: str = "", missing: str = "none") -> list[Cell]:
+            value = number(
+                getattr(self, name), self.digits, "undecided" if name in self.undecided else missing
+            )
+            remarks = [remark, "from the paper's model" * (name in (self.model_based or ()))]
+            return [label, value, Cell("; ".join(filter(None, remarks)))]
+
+        cutoff = "" if self.rank_cutoff is None else f"rank cut-off {self.rank_cutoff:.2g}"
+        rows = [
+            row(words("rate"), "rate", "the loss's factor per step"),
+            row(words("gap"), "gap", "1 − rate"),
+            row(symbol("λ_max", r"\lambda_{2,\max}"), "lambda_max", "the rate without noise"),
+            row(symbol("Ξ", r"\Xi"), "xi", "solves Ξ·K̃(Ξ) = 1"),
+            row(
+                Cell("Ξ as printed", r"$\Xi$ of (17)"), "xi_printed", "solves (17), which lacks the factor Ξ"
+            ),
+            row(symbol("‖K‖", r"\|\mathcal{K}\|"), "kernel_norm", "must be below 1", "infinite"),
+            row(symbol("γ_max", r"\gamma_{\max}"), "gamma_max", "the step at which convergence ends"),
+            row(symbol("ψ(∞)", r"\psi(\infty)"), "loss_limit", "the limiting loss"),
+        ]
+        if not self._lacks("lr_max"):
+            rows += [
+                row(words("lr_max"), "lr_max", "γ_max for PyTorch"),
+                row(words("MSE limit"), "mse_limit"),
+            ]
+        if self.model_based is not None:
+            worst = ", ".join(map(str, self.limiting_rows or ()))
+            rows += [
+                row(Cell("γ_max, model", r"$\gamma_{\max}$, model"), "gamma_max_model", "where ‖K‖ = 1"),
+                row(
+                    Cell("γ, safe", r"$\gamma$, safe"),
+                    "gamma_safe",
+                    worst and f"set by rows {worst}, counted from 0",
+                ),
+            ]
+        rows += [
+            row(symbol("κ", r"\kappa"), "kappa", cutoff, "infinite"),
+            row(symbol("κ̄", r"\bar{\kappa}"), "kappa_bar", cutoff, "infinite"),
+            row(words("ICR"), "icr", cutoff, "infinite"),
+        ]
+        return Report(self._verdict(), rows, certification(self.enclosures, self.model_based is not None))
+
+    def _verdict(self) -> str:
+        if self.converges is None:
+            return "Undecided: the method is on the edge of convergence, to every precision tried."
+        if not self.converges:
+            if self.kernel_norm is None or (
+                (self.lambda_max or 0) >= 1 > self.kernel_norm and not self.model_based
+            ):
+                return "Diverges: a mode does not decay even without noise."
+            cause = "a few rows feed back too much noise" if self.kernel_norm < 1 else "‖K‖ ≥ 1"
+            return f"Diverges: each mode is stable, but the batches' noise builds up ({cause})."
+        if self.gap == 0 and self.kappa is None:
+            return "Converges, but more slowly than any geometric rate: the eigenvalues reach down to zero."
+        if self.regime == "algorithm":
+            return "Converges. The batches' noise limits the rate (algorithmically constrained regime)."
+        if self.regime == "problem":
+            noise = "" if self.xi is None else "; the batches' noise costs a factor 2 or so at most"
+            return f"Converges. The spectrum limits the rate{noise} (problem constrained regime)."
+        return "Converges."
+
+
+def certification(enclosures: dict[str, Enclosure] | None, on_data: bool) -> list[str]:
+    if enclosures is None:
+        return []
+    rest = " The others are computed in float64 and are not certified." * on_data
+    return [f"Certified by ball arithmetic: {', '.join(enclosures) or 'nothing'}.{rest}"]
+
+
+def analyze(
+    problem: Problem,
+    method: Method,
+    *,
+    batch_fraction: Number | None = None,
+    batch_size: int | None = None,
+    digits: int | None = None,
+    signal: Number = 1,
+    noise: Number = 1,
+    progress: Progress = silent,
+) -> Analysis:
+    """Whether the method converges on the problem, how fast, and what limits it.
+
+    Values are floats, or with ``digits`` certified ``mpmath.mpf`` numbers. On data, ``converges``,
+    ``gamma_max`` and ``loss_limit`` are the true mean-square ones, and ``model_based`` names the
+    values that rest on the paper's model.
+    """
+    setting = Setting.of(problem, batch_fraction, batch_size, signal, noise)
+    resolved = setting.resolved(method)
+    names = (*CONDITIONING, *DYNAMICS, "loss_limit")
+    in_lr = getattr(method, "lr", None) is not None
+    return analysis_of(setting, resolved, names, checked_digits(digits), progress, in_lr=in_lr)
+
+
+def analysis_of(
+    setting: Setting,
+    method: Method,
+    names: Sequence[str],
+    digits: int | None,
+    progress: Progress,
+    *,
+    in_lr: bool = False,
+) -> Analysis:
+    """An analysis that fills in only the named values."""
+    found = enclose(
+        setting.spectrum, method, setting.zeta, names, digits=digits, noise=setting.noise, progress=progress
+    )
+    balls = {
+        name: value for name, value in found.values.items() if isinstance(value, arb) and value.is_finite()
+    }
+    if in_lr:
+        with working_at(bits_for(digits or 17)):
+            factors = {
+                "gamma_max": setting.batch_size / 2,
+                "loss_limit": 2 * setting.zeta / setting.batch_size,
+            }
+            for name, source in (("lr_max", "gamma_max"), ("mse_limit", "loss_limit")):
+                if source in balls and source not in found.undecided:
+                    balls[name] = balls[source] * BALLS.number(factors[source])
+    values, undecided, warnings = _rounded(found, balls, digits)
+    analysis = Analysis(
+        **values,
+        digits=digits,
+        rank_cutoff=setting.spectrum.rank_cutoff,
+        undecided=undecided,
+        enclosures={name: enclosure(ball) for name, ball in balls.items()} if digits else None,
+        warnings=(*setting.digit_warnings(digits), *warnings),
+    )
+    return _on_data(analysis, setting, method, progress) if setting.data else analysis
+
+
+def _rounded(
+    found: Enclosures, balls: dict[str, arb], digits: int | None
+) -> tuple[dict[str, Any], tuple[str, ...], list[str]]:
+    values: dict[str, Any] = {
+        name: value for name, value in found.values.items() if not isinstance(value, arb)
+    }
+    values |= {name: real(ball, digits) for name, ball in balls.items()}
+    undecided, warnings = [], []
+    for name in found.undecided:
+        right = int(balls[name].rel_accuracy_bits() * math.log10(2)) - 1 if name in balls else 0
+        if digits is None and right > 0:
+            values[name] = float(f"{values[name]:.{right}g}")
+            warnings.append(
+                f"{name} is ill-conditioned here: float64 gives {right} digits. Ask for digits to get more."
+            )
+        else:
+            values[name] = None
+            undecided.append(name)
+    if undecided:
+        warnings.append(
+            f"A tie leaves undecided: {', '.join(undecided)}. Move a parameter slightly to break it."
+        )
+    return values, tuple(undecided), warnings
+
+
+def _on_data(model: Analysis, setting: Setting, method: Method, progress: Progress) -> Analysis:
+    """Replace what the paper's model gets wrong on real data by the true mean-square values."""
+    from sgdm.numeric.data.stability import true_stability
+
+    assert setting.data is not None
+    sizes = {"signal": float(setting.signal), "noise": float(setting.noise)}
+    true = true_stability(setting.data, method, setting.zeta, progress, **sizes)
+    changes: dict[str, Any] = {
+        "converges": true.converges,
+        "gamma_max": _few_digits(true.gamma_max),
+        "lr_max": _few_digits(true.gamma_max, setting.lr(Fraction(1))),
+        "gamma_safe": _few_digits(true.gamma_safe),
+        "loss_limit": _few_digits(true.floor, digits=6),
+        "mse_limit": _few_digits(true.floor, Fraction(2, setting.data.n), digits=6),
+    }
+    if setting.zeta == 1:  # Without noise the model is exact.
+        changes |= {"converges": model.converges, "gamma_max": model.gamma_max}
+    elif not true.converges:
+        growth = true.growth and true.growth - 1
+        excess = _few_digits(growth)
+        changes |= {"regime": "divergent", "rate": excess and 1 + excess, "gap": excess and -excess}
+    elif not model.converges:
+        changes |= {"regime": "algorithm", "rate": None, "gap": None}
+    changed = {name for name, value in changes.items() if value is not getattr(model, name)}
+    enclosures = model.enclosures and {
+        "gamma_max_model" if name == "gamma_max" and name in changed else name: bounds
+        for name, bounds in model.enclosures.items()
+        if name == "gamma_max" or name not in changed
+    }
+    resting = ("kernel_norm", "xi", "xi_printed", "rate", "gap", "regime", "gamma_max_model")
+    return replace(
+        model,
+        **changes,
+        enclosures=enclosures,
+        gamma_max_model=model.gamma_max,
+        limiting_rows=true.limiting_rows,
+        model_based=tuple(name for name in resting if name not in changes and setting.zeta < 1),
+        warnings=(*model.warnings, *true.warnings),
+    )
+
+
+def _few_digits(
+    value: float | None, factor: Fraction = Fraction(1), digits: int = DATA_DIGITS
+) -> float | None:
+    if value is None or math.isinf(value):
+        return None
+    return float(f"{value * factor:.{digits}g}")

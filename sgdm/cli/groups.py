@@ -1,0 +1,189 @@
+"""Groups of options, each declared once as a dataclass and shared by the commands."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sgdm.cli import file_options, terminal
+from sgdm.cli.file_options import FileOptions
+from sgdm.cli.options import AsJson, MethodName, RuleText, chosen_rule
+from sgdm.numeric.progress import Progress
+from sgdm.symbolic.errors import InputError
+
+if TYPE_CHECKING:
+    from sgdm.results import Result
+    from sgdm.setting import Problem
+    from sgdm.symbolic.rules import Method, UpdateRule
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter as options, and hand the command the dataclass."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+
+    @functools.wraps(command)
+    def flattened(**options: object) -> None:
+        built = {
+            name: group(**{f.name: options.pop(f.name) for f in fields(group)})
+            for name, group in groups.items()
+        }
+        command(**options, **built)
+
+    parameters = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name in sorted(own, key=lambda name: name in groups)
+        for parameter in (
+            inspect.signature(groups[name]).parameters.values() if name in groups else [own[name]]
+        )
+    ]
+    flattened.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return flattened
+
+
+def option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+
+
+def pairs(items: list[str] | None, flag: str, form: str) -> dict[str, str]:
+    """The values of a repeated NAME=VALUE option."""
+    found: dict[str, str] = {}
+    for item in items or []:
+        name, equals, value = (part.strip() for part in item.partition("="))
+        if not (name and equals and value):
+            raise InputError(f"{flag} takes {form}, not {item[:40]!r}.")
+        if name in found:
+            raise InputError(f"{flag} gives {name} twice; give it once.")
+        found[name] = value
+    return found
+
+
+@dataclass(frozen=True)
+class ProblemOptions:
+    mp: Annotated[str | None, option("--mp", "R", "The Marchenko-Pastur law with d/n = R.")] = None
+    power_law: Annotated[str | None, option("--power-law", "A", "Eigenvalues j^-A with mean 1.")] = None
+    eigenvalues: Annotated[Path | None, option("--eigenvalues", "FILE", "Eigenvalues of AA^T.")] = None
+    data: Annotated[Path | None, option("--data", "FILE", "The matrix A, with a sample in each row.")] = None
+    samples: Annotated[str | None, option("--samples", "N", "The number of samples n.")] = None
+    rank_cutoff: Annotated[
+        str | None, option("--rank-cutoff", "X", "Eigenvalues up to X times the largest count as zero.")
+    ] = None
+    signal: Annotated[str, option("--signal", "R", "The signal's size R (default 1).")] = "1"
+    noise: Annotated[str, option("--noise", "R", "The noise's size R~ (default 1).")] = "1"
+    batch_fraction: Annotated[
+        str | None, option("--batch-fraction", "ZETA", "The batch as a share of n.")
+    ] = None
+    batch_size: Annotated[str | None, option("--batch-size", "B", "The batch in samples.")] = None
+
+    def load(self, files: FileOptions, progress: Progress) -> "Problem":
+        from sgdm.numeric.spectra import MAX_SAMPLES, MarchenkoPastur, PowerLaw
+        from sgdm.symbolic.exact import whole
+
+        sources = {
+            "--mp": self.mp,
+            "--power-law": self.power_law,
+            "--eigenvalues": self.eigenvalues,
+            "--data": self.data,
+        }
+        given = [flag for flag, value in sources.items() if value is not None]
+        if len(given) != 1:
+            found = f"{' and '.join(given)} conflict" if given else "There is no problem"
+            raise InputError(f"{found}: give one of {', '.join(sources)}.")
+        n = None if self.samples is None else whole(self.samples, "--samples", 1, MAX_SAMPLES)
+        if path := self.eigenvalues or self.data:
+            read = file_options.load_eigenvalues if self.eigenvalues else file_options.load_data
+            return read(path, files, samples=n, rank_cutoff=self.rank_cutoff, progress=progress)
+        if stray := files.given() + ["--rank-cutoff"] * (self.rank_cutoff is not None):
+            raise InputError(f"{stray[0]} goes with a file (--eigenvalues or --data), not with {given[0]}.")
+        if self.mp is not None:
+            return MarchenkoPastur(self.mp, n=n)
+        if n is None or self.power_law is None:
+            raise InputError("--power-law needs the number of eigenvalues; give --samples.")
+        return PowerLaw(self.power_law, n)
+
+    def keywords(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("batch_fraction", "batch_size", "signal", "noise")}
+
+    def inputs(self) -> list[Path]:
+        return [path for path in (self.eigenvalues, self.data) if path]
+
+
+@dataclass(frozen=True)
+class MethodOptions:
+    method: MethodName = None
+    rule: RuleText = None
+    gamma: Annotated[str | None, option("--gamma", "X", "The paper's step, on the summed gradient.")] = None
+    lr: Annotated[str | None, option("--lr", "X", "PyTorch's step, on the mean squared error.")] = None
+    momentum: Annotated[str | None, option("--momentum", "X", "The momentum Delta.")] = None
+    settings: Annotated[
+        list[str] | None, option("--set", "NAME=VALUE", "Any other hyperparameter. May be repeated.")
+    ] = None
+
+    def update_rule(self) -> "UpdateRule":
+        return chosen_rule(self.method, self.rule)
+
+    def values(self) -> dict[str, str]:
+        flags = [
+            f"{name}={x}" for name in ("gamma", "lr", "momentum") if (x := getattr(self, name)) is not None
+        ]
+        return pairs([*flags, *(self.settings or [])], "--set", "NAME=VALUE")
+
+    def with_values(self) -> "Method":
+        return self.update_rule()(**self.values())
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    LATEX = "latex"
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    digits: Annotated[int | None, option("--digits", "N", "Compute N digits, every one of them right.")] = (
+        None
+    )
+    as_json: AsJson = False
+    style: Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print.")] = (
+        Format.TEXT
+    )
+
+    def __post_init__(self) -> None:
+        if self.as_json and self.style != Format.TEXT:
+            raise InputError("--json and --format both choose the output; give one of them.")
+
+    def show(self, result: "Result") -> None:
+        if self.as_json:
+            terminal.print_json(result.to_dict())
+        else:
+            typer.echo(result.latex() if self.style == Format.LATEX else result)
+        for warning in result.warnings:
+            terminal.warn(warning)
+
+
+@dataclass(frozen=True)
+class SaveOptions:
+    output: Annotated[Path | None, option("--output", "FILE", "Write the whole table as CSV.")] = None
+    plot: Annotated[Path | None, option("--plot", "FILE", "Draw it as PNG, PDF or SVG.")] = None
+
+    def check(self, problem: ProblemOptions, files: FileOptions) -> None:
+        """Refuse, before the work, a file that could not be written or that would replace another."""
+        from sgdm.writing import PLOT_SUFFIXES, checked_target
+
+        taken = [path.resolve() for path in (*problem.inputs(), files.targets, files.x0) if path]
+        for path, suffixes in ((self.output, ()), (self.plot, PLOT_SUFFIXES)):
+            if path is not None:
+                if checked_target(path, suffixes).resolve() in taken:
+                    raise InputError(f"{path} is already in use by this command; write to another file.")
+                taken.append(path.resolve())
+
+    def save(self, result: Any) -> None:
+        if self.output is not None:
+            result.to_csv(self.output)
+        if self.plot is not None:
+            result.plot(self.plot)

@@ -1,0 +1,182 @@
+"""The commands that compute numbers. Each hands its options to the public function of its name."""
+
+from typing import Annotated
+
+import typer
+
+import sgdm
+from sgdm.cli.file_options import FileOptions
+from sgdm.cli.groups import (
+    MethodOptions,
+    OutputOptions,
+    ProblemOptions,
+    SaveOptions,
+    option,
+    pairs,
+    with_groups,
+)
+from sgdm.cli.terminal import progress_bar
+from sgdm.symbolic.errors import InputError
+
+Steps = Annotated[int, option("--steps", "T", "The number of steps.")]
+Model = Annotated[
+    str | None,
+    option("--model", "NAME", "On data: volterra, closure or exact. By default, the cheapest trusted."),
+]
+
+
+@with_groups
+def analyze(
+    problem: ProblemOptions, method: MethodOptions, output: OutputOptions, files: FileOptions
+) -> None:
+    """Conditioning, stability and rate, and what limits them."""
+    chosen = method.with_values()
+    with progress_bar() as progress:
+        loaded = problem.load(files, progress)
+        result = sgdm.analyze(loaded, chosen, **problem.keywords(), digits=output.digits, progress=progress)
+    output.show(result)
+
+
+@with_groups
+def curve(
+    problem: ProblemOptions,
+    method: MethodOptions,
+    output: OutputOptions,
+    saving: SaveOptions,
+    files: FileOptions,
+    steps: Steps,
+    model: Model = None,
+) -> None:
+    """The predicted mean loss at every step."""
+    chosen = method.with_values()
+    saving.check(problem, files)
+    with progress_bar() as progress:
+        result = sgdm.loss_curve(
+            problem.load(files, progress),
+            chosen,
+            **problem.keywords(),
+            steps=steps,
+            model=model,
+            digits=output.digits,
+            progress=progress,
+        )
+        saving.save(result)
+    output.show(result)
+
+
+@with_groups
+def simulate(
+    problem: ProblemOptions,
+    method: MethodOptions,
+    output: OutputOptions,
+    saving: SaveOptions,
+    files: FileOptions,
+    steps: Steps,
+    runs: Annotated[int, option("--runs", "N", "The number of runs (default 10).")] = 10,
+    seed: Annotated[int, option("--seed", "S", "The random seed (default 0).")] = 0,
+    sampling: Annotated[
+        str, option("--sampling", "NAME", "independent (the default), reshuffle or reshuffle-drop-last.")
+    ] = "independent",
+    model: Model = None,
+) -> None:
+    """Real seeded runs, beside the prediction."""
+    chosen = method.with_values()
+    saving.check(problem, files)
+    with progress_bar() as progress:
+        result = sgdm.simulate(
+            problem.load(files, progress),
+            chosen,
+            **problem.keywords(),
+            steps=steps,
+            runs=runs,
+            seed=seed,
+            sampling=sampling,
+            model=model,
+            digits=output.digits,
+            progress=progress,
+        )
+        saving.save(result)
+    output.show(result)
+
+
+@with_groups
+def tune(
+    problem: ProblemOptions,
+    method: MethodOptions,
+    output: OutputOptions,
+    files: FileOptions,
+    steps: Annotated[int | None, option("--steps", "T", "Minimise the loss at step T, not the rate.")] = None,
+    factor: Annotated[
+        str,
+        option("--factor", "X", "Find the least batch within X of the full batch's iterations (default 2)."),
+    ] = "2",
+    model: Model = None,
+) -> None:
+    """The best values of the hyperparameters left unset."""
+    rule, values = method.update_rule(), method.values()
+    with progress_bar() as progress:
+        result = sgdm.tune(
+            problem.load(files, progress),
+            rule,
+            **problem.keywords(),
+            parameters=values,
+            steps=steps,
+            factor=factor,
+            model=model,
+            digits=output.digits,
+            progress=progress,
+        )
+    output.show(result)
+
+
+@with_groups
+def sweep(
+    problem: ProblemOptions,
+    method: MethodOptions,
+    output: OutputOptions,
+    saving: SaveOptions,
+    files: FileOptions,
+    ranges: Annotated[
+        list[str] | None,
+        option("--range", "NAME=LOW:HIGH", "The ends of a hyperparameter, or of batch_fraction."),
+    ] = None,
+    points: Annotated[int | None, option("--points", "N", "The number of values on each axis.")] = None,
+    log: Annotated[bool, typer.Option("--log", help="Space gamma and 1 - Delta geometrically.")] = False,
+    printed: Annotated[bool, typer.Option("--printed", help="Take Xi from (17) as printed.")] = False,
+    target_loss: Annotated[
+        str | None, option("--target-loss", "X", "Count the steps to this loss at each batch size.")
+    ] = None,
+    steps: Annotated[
+        int | None, option("--steps", "T", "Give up on the target after T (default 10,000).")
+    ] = None,
+    model: Model = None,
+) -> None:
+    """With a batch, map the rate over the unset hyperparameters. Without one, sweep the batch."""
+    rule, values = method.update_rule(), method.values()
+    ends = {name: _ends(text) for name, text in pairs(ranges, "--range", "NAME=LOW:HIGH").items()}
+    saving.check(problem, files)
+    with progress_bar() as progress:
+        result = sgdm.sweep(
+            problem.load(files, progress),
+            rule,
+            **problem.keywords(),
+            parameters=values,
+            ranges=ends,
+            points=points,
+            log=log,
+            printed=printed,
+            target_loss=target_loss,
+            steps=steps,
+            model=model,
+            digits=output.digits,
+            progress=progress,
+        )
+        saving.save(result)
+    output.show(result)
+
+
+def _ends(text: str) -> tuple[str, str]:
+    low, colon, high = text.partition(":")
+    if not colon:
+        raise InputError(f"--range takes NAME=LOW:HIGH, but {text[:40]!r} has no colon.")
+    return low, high

@@ -1,0 +1,165 @@
+"""Rate maps, in the style of the paper's Figure 4."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
+from matplotlib.colors import ListedColormap, LogNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from sympy.core.alphabets import greeks
+
+from sgdm.numeric.arithmetic import Floats
+from sgdm.plots import BLUE, ORANGE, RED, canvas, finished, floats
+from sgdm.symbolic.errors import InputError
+from sgdm.writing import FilePath
+
+if TYPE_CHECKING:
+    from sgdm.rate_map import RateMap
+
+_TITLES = {"lambda_max": r"$\lambda_{2,\max}$", "xi": r"$1/\Xi$", "rate": "rate"}
+# label, marker, fill
+_MARKS = {
+    "optimal": ("optimum", "*", "white"),
+    "polyak": ("Polyak (19)", "o", ORANGE),
+    "proposition5": ("Proposition 5 (24)", "s", "#56B4E9"),
+}
+_DIVERGENT = "#f0f0f0"
+_GREEK = {*greeks, "Delta"} - {"omicron"}
+
+
+def map_figure(grid: "RateMap", quantity: str | None, path: FilePath | None, ax: Axes | None) -> Figure:
+    if quantity is not None and quantity not in _TITLES:
+        raise InputError(f"The quantity to draw is one of {', '.join(_TITLES)}, not {quantity!r}.")
+    if len(grid.axes) == 1:
+        return finished(_lines(grid, canvas(ax)), path)
+    if quantity or ax:
+        panels = {quantity or "rate": canvas(ax)}
+    else:
+        figure = Figure(figsize=(11, 3.9), layout="constrained")
+        panels = dict(zip(_TITLES, figure.subplots(1, 3, sharey=True), strict=True))
+    values = {name: _shown(grid, name) for name in panels}
+    # On logarithmic axes rates crowd against 1, so their gaps are shown.
+    values = {name: 1 - value for name, value in values.items()} if grid.log else values
+    seen = np.concatenate([value[value > 0] for value in values.values()] + [[1.0]])
+    norm = LogNorm(seen.min(), np.sort(seen)[-2:][0]) if grid.log else Normalize(seen.min(), 1)
+    for name, panel in panels.items():
+        mesh = _panel(grid, name, values[name], norm, panel)
+        if len(panels) > 1:
+            panel.label_outer()
+    figure = finished(panel, None)
+    figure.colorbar(mesh, ax=list(panels.values()), label="gap" if grid.log else "factor per step", pad=0.015)
+    if ax is None:
+        figure.legend(
+            handles=_legend(grid, "xi" in panels),
+            loc="outside lower center",
+            frameon=False,
+            ncols=2 * len(panels) + 1,
+            fontsize=9,
+        )
+    return finished(panel, path)
+
+
+def _shown(grid: "RateMap", name: str) -> Floats:
+    values = 1 / floats(grid.xi) if name == "xi" else floats(getattr(grid, name))
+    return np.where(values < 1 if name == "lambda_max" else grid.converges, values, np.nan)
+
+
+def _panel(grid: "RateMap", name: str, values: Floats, norm: Normalize, ax: Axes) -> QuadMesh:
+    (across, x), (up, y) = grid.axes.items()
+    ax.set_facecolor(_DIVERGENT)
+    _axis(grid, ax, across, "x")
+    _axis(grid, ax, up, "y")
+    if name == "xi":
+        rootless = np.where(grid.converges & np.isnan(values), 1.0, np.nan)
+        ax.pcolormesh(x, y, rootless.T, cmap=ListedColormap(["black"]), rasterized=True)
+    mesh = ax.pcolormesh(
+        x, y, values.T, norm=norm, cmap="viridis" if grid.log else "viridis_r", rasterized=True
+    )
+    if name == "rate" and {"problem", "algorithm"} <= set(grid.regime.ravel()):
+        ax.contour(x, y, _regime_level(grid).T, levels=[0], colors=RED, linewidths=1.4)
+    ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
+    for mark, point in grid.marks.items():
+        if x[0] <= point[across] <= x[-1] and y[0] <= point[up] <= y[-1]:
+            ax.plot(point[across], point[up], clip_on=False, **_marker(mark))
+    title = _TITLES[name] + (" by (17) as printed" if grid.printed and name != "lambda_max" else "")
+    ax.set_title(rf"{title}, $\zeta = {grid.batch_fraction:.3g}$", fontsize=11)
+    return mesh
+
+
+def _regime_level(grid: "RateMap") -> Floats:
+    """Changes sign on the boundary (20), smoothly enough for a contour."""
+    with np.errstate(all="ignore"):
+        level = (floats(grid.rate) ** -0.5 - 1) / (floats(grid.lambda_max) ** -0.5 - 1) - 0.5
+    return np.where(grid.converges, level, -0.5) * np.where(floats(grid.lambda_max) < 1, 1, np.nan)
+
+
+def _axis(grid: "RateMap", ax: Axes, name: str, which: str) -> None:
+    ticks = grid.axes[name]
+    role = {"gamma": "step size ", "Delta": "momentum "}.get(name, "")
+    ax.set(**{f"{which}label": role + (f"$\\{name}$" if name in _GREEK else name)})
+    if grid.log and ticks[1] - ticks[0] < ticks[-1] - ticks[-2]:
+        ax.set(**{f"{which}scale": "log"})
+    elif grid.log:
+        getattr(ax, f"set_{which}scale")("function", functions=(_nines, lambda n: 1 - 10.0**-n))
+        nines = np.arange(np.ceil(_nines(ticks[0])), _nines(ticks[-1]) + 1e-9).astype(int)
+        nines = nines[:: 1 + len(nines) // 6]
+        labels = [f"{1 - 10.0**-n:g}" if n < 4 else f"$1-10^{{-{n}}}$" for n in nines]
+        getattr(ax, f"set_{which}ticks")(1 - 10.0**-nines, labels)
+
+
+def _nines(share: Floats) -> Floats:
+    return -np.log10(np.maximum(1 - share, 1e-17))
+
+
+def _marker(mark: str) -> dict[str, Any]:
+    label, shape, fill = _MARKS[mark]
+    size = 12 if shape == "*" else 6.5
+    return {
+        "label": label,
+        "marker": shape,
+        "mfc": fill,
+        "mec": "black",
+        "mew": 0.7,
+        "ms": size,
+        "ls": "",
+        "zorder": size,
+    }
+
+
+def _legend(grid: "RateMap", has_xi: bool) -> list[Line2D | Patch]:
+    (across, x), (up, y) = grid.axes.items()
+    handles: list[Line2D | Patch] = []
+    for mark, point in grid.marks.items():
+        inside = x[0] <= point[across] <= x[-1] and y[0] <= point[up] <= y[-1]
+        handles.append(
+            Line2D([], [], **_marker(mark) | {"label": _MARKS[mark][0] + ", off the map" * (not inside)})
+        )
+    handles += [
+        Line2D([], [], color=RED, label="regime boundary (20)"),
+        Patch(fc=_DIVERGENT, ec="grey", label="divergent"),
+    ]
+    return handles + [Patch(color="black", label=r"no $\Xi$")] * has_xi
+
+
+def _lines(grid: "RateMap", ax: Axes) -> Axes:
+    ((name, x),) = grid.axes.items()
+    for quantity, colour, style in (("rate", RED, "-"), ("lambda_max", BLUE, "--"), ("xi", "black", ":")):
+        ax.plot(x, _shown(grid, quantity), style, color=colour, label=_TITLES[quantity])
+    ax.fill_between(
+        x,
+        0,
+        1,
+        where=~grid.converges,
+        color=_DIVERGENT,
+        transform=ax.get_xaxis_transform(),
+        label="divergent",
+    )
+    if "optimal" in grid.marks:
+        ax.axvline(grid.marks["optimal"][name], color=ORANGE, linewidth=1, label="optimum")
+    _axis(grid, ax, name, "x")
+    ax.set(ylabel="factor per step", xlim=(x[0], x[-1]), title=rf"$\zeta = {grid.batch_fraction:.3g}$")
+    ax.legend(frameon=False, fontsize=9)
+    return ax

@@ -1,0 +1,113 @@
+"""Loss curves and batch sweeps, drawn without touching Matplotlib's global state."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sgdm.numeric.arithmetic import Floats, Scalar
+from sgdm.writing import PLOT_SUFFIXES, FilePath, checked_target, whole_file
+
+if TYPE_CHECKING:
+    from sgdm.batch_sweep import BatchSweep
+
+# From Okabe and Ito's palette, which colour-blind readers can tell apart.
+RED, BLUE, ORANGE, GREY = "#D55E00", "#0072B2", "#E69F00", "#666666"
+_MOST_POINTS = 4000
+
+
+@dataclass(frozen=True)
+class Band:
+    low: Floats
+    mean: Floats
+    high: Floats
+    runs: int
+
+
+def canvas(ax: Axes | None) -> Axes:
+    return ax or Figure(figsize=(5.5, 3.8), layout="constrained").subplots()
+
+
+def finished(ax: Axes, path: FilePath | None) -> Figure:
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    if path is not None:
+        with whole_file(checked_target(path, PLOT_SUFFIXES)) as draft:
+            figure.savefig(draft, dpi=200)
+    return figure
+
+
+def floats(values: Scalar) -> Floats:
+    """Any result's numbers as floats, with NaN for what is missing."""
+    return np.asarray(values, dtype=object if isinstance(values, tuple) else None).astype(float)
+
+
+def loss_figure(
+    loss: Scalar, model: str, band: Band | None, path: FilePath | None, ax: Axes | None
+) -> Figure:
+    ax = canvas(ax)
+    prediction = _drawable(loss)
+    steps = _outline(prediction)
+    if band is not None:
+        low, mean, high = (_drawable(series)[steps] for series in (band.low, band.mean, band.high))
+        ax.fill_between(
+            steps, low, high, color=BLUE, alpha=0.25, linewidth=0, label=f"10–90% of {band.runs} runs"
+        )
+        ax.plot(steps, mean, color=BLUE, linewidth=0.9, label="their mean")
+    ax.plot(steps, prediction[steps], color=RED, linewidth=1.5, label=f"prediction ({model})")
+    ax.set(xlabel="step $t$", ylabel=r"loss $\frac{1}{2}\|Ax - b\|^2$")
+    if not np.isnan(prediction).all():
+        ax.set_yscale("log")
+    _tidy(ax)
+    return finished(ax, path)
+
+
+def _drawable(values: Scalar) -> Floats:
+    series = floats(values)
+    return np.where((series > 1e-280) & (series < 1e250), series, np.nan)
+
+
+def _outline(series: Floats) -> Scalar:
+    """The steps that shape the line: of a long curve, each stretch's highest and lowest."""
+    stretch = len(series) // _MOST_POINTS
+    if stretch < 2:
+        return np.arange(len(series))
+    table = np.nan_to_num(series[: len(series) // stretch * stretch]).reshape(-1, stretch)
+    starts = np.arange(len(table)) * stretch
+    return np.unique(np.r_[starts + table.argmin(axis=1), starts + table.argmax(axis=1), len(series) - 1])
+
+
+def batch_figure(sweep: "BatchSweep", path: FilePath | None, ax: Axes | None) -> Figure:
+    ax = canvas(ax)
+    in_samples = sweep.steps is not None and sweep.batch_size is not None
+    batches = floats(sweep.batch_size if in_samples else sweep.batch_fraction)
+    heights = _drawable(sweep.gap if sweep.steps is None else sweep.steps)
+    ax.plot(batches, heights, "o-", color=RED, markersize=3, label="this method")
+    if sweep.proposition5_gap is not None:
+        ax.lines[-1].set_label("optimum")
+        ax.plot(
+            batches, _drawable(sweep.proposition5_gap), "--", color=BLUE, label="Proposition 5's parameters"
+        )
+    if sweep.steps is None and np.isfinite(sweep.icr):
+        if batches[0] <= sweep.icr <= batches[-1]:
+            ax.axvline(sweep.icr, color=GREY, linestyle=":", label=f"ICR = {sweep.icr:.3g}")
+        else:
+            ax.plot([], [], " ", label=f"ICR = {sweep.icr:.3g}, off the axis")
+    if critical := sweep.critical_batch_size if in_samples else sweep.critical_batch_fraction:
+        ax.axvline(critical, color=ORANGE, linestyle="-.", linewidth=1, label=f"critical batch, {critical:g}")
+    ax.set(
+        xscale="log",
+        yscale="linear" if np.isnan(heights).all() else "log",
+        xlabel="batch size" if in_samples else r"batch fraction $\zeta$",
+        ylabel="gap, 1 − rate" if sweep.steps is None else f"steps to a loss of {sweep.target_loss:g}",
+    )
+    _tidy(ax)
+    return finished(ax, path)
+
+
+def _tidy(ax: Axes) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(alpha=0.2, linewidth=0.6)
+    ax.legend(frameon=False, fontsize=9)

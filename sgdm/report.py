@@ -1,0 +1,112 @@
+"""A result laid out for reading: in a terminal, in Jupyter, or in a paper."""
+
+import html
+import math
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import mpmath
+
+_WIDTH = 100
+FLOAT_DIGITS = 10
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Text, and its LaTeX. A cell without LaTeX is a remark, which a paper's table leaves out."""
+
+    text: str
+    latex: str | None = None
+
+
+def words(text: str) -> Cell:
+    """A cell of our own plain ASCII words."""
+    return Cell(text, text.replace("_", r"\_").replace("%", r"\%"))
+
+
+def symbol(text: str, latex: str) -> Cell:
+    return Cell(text, f"${latex}$")
+
+
+def hyperparameter(name: str) -> Cell:
+    import sympy
+
+    from sgdm.symbolic.latex import latex
+
+    return symbol(name, latex(sympy.Symbol(name)))
+
+
+def decimal(value: object, digits: int | None) -> str:
+    """A finite number, rounded to ``digits`` if it has that many to give."""
+    if isinstance(value, mpmath.mpf):
+        return str(mpmath.nstr(value, digits or FLOAT_DIGITS, strip_zeros=False, min_fixed=-5)).rstrip(".")
+    return (
+        f"{value:,}" if isinstance(value, int) else f"{value:.{min(digits or FLOAT_DIGITS, FLOAT_DIGITS)}g}"
+    )
+
+
+def number(value: object, digits: int | None = None, missing: str = "none") -> Cell:
+    if value is None or value != value:
+        return words(missing)
+    if isinstance(value, float) and math.isinf(value):
+        return symbol("inf", r"\infty")
+    text = decimal(value, digits)
+    mantissa, _, exponent = text.replace(",", "").partition("e")
+    breakable = r"\hskip 0pt plus 1pt ".join(textwrap.wrap(mantissa, 10, break_on_hyphens=False))
+    power = rf" \times 10^{{{int(exponent)}}}" if exponent else ""
+    if len(mantissa) <= 20:
+        return symbol(text, mantissa + power)
+    return Cell(text, breakable.replace("-", "$-$") + (f"${{}}{power}$" if power else ""))
+
+
+def _padded(text: str, width: int) -> str:
+    return text.ljust(width + sum(map(bool, map(unicodedata.combining, text))))
+
+
+@dataclass(frozen=True)
+class Report:
+    """A title, a table whose first row may be its head, and notes."""
+
+    title: str
+    rows: Sequence[Sequence[Cell]]
+    notes: Sequence[str] = ()
+    has_head: bool = False
+
+    def text(self) -> str:
+        columns = max(map(len, self.rows))
+        texts = [[cell.text for cell in row] + [""] * (columns - len(row)) for row in self.rows]
+        widths = [min(max(map(len, column)), 70) for column in zip(*texts, strict=True)]
+        lines = ["  " + "  ".join(map(_padded, row, widths)).rstrip() for row in texts]
+        notes = [textwrap.fill(note, _WIDTH, break_on_hyphens=False) for note in self.notes]
+        return "\n\n".join(
+            filter(None, [textwrap.fill(self.title, _WIDTH), "\n".join(lines), "\n".join(notes)])
+        )
+
+    def html(self) -> str:
+        def row(cells: Sequence[Cell], tag: str) -> str:
+            opening = f'<{tag} style="text-align: left; overflow-wrap: anywhere">'
+            return "<tr>" + "".join(f"{opening}{html.escape(cell.text)}</{tag}>" for cell in cells) + "</tr>"
+
+        body = "".join(
+            row(cells, "th" if self.has_head and not i else "td") for i, cells in enumerate(self.rows)
+        )
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        return f"<p><strong>{html.escape(self.title)}</strong></p><table>{body}</table>{notes}"
+
+    def latex(self) -> str:
+        rows = [[cell.latex for cell in row if cell.latex is not None] for row in self.rows]
+        others = max(map(len, rows)) - 1
+        is_long = any(len(cell.text) > 20 for row in self.rows for cell in row[1:] if cell.latex)
+        column = rf"p{{{0.7 / others - 0.04:.2f}\linewidth}}" if is_long else "l"
+        ragged = r"\raggedright " * is_long
+        lines = [
+            " & ".join([first, *(ragged + cell for cell in rest)]) + r" \tabularnewline"
+            for first, *rest in rows
+        ]
+        if self.has_head:
+            lines.insert(1, r"\hline")
+        comments = [f"% {line}" for text in (self.title, *self.notes) for line in textwrap.wrap(text, _WIDTH)]
+        table = [rf"\begin{{tabular}}{{l{column * others}}}", r"\hline", *lines, r"\hline", r"\end{tabular}"]
+        return "\n".join([*comments, *([r"{\footnotesize", *table, "}"] if others > 2 else table)])

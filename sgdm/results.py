@@ -1,0 +1,111 @@
+"""What every numerical result can do: print, render, compare, and turn into JSON."""
+
+import math
+from dataclasses import dataclass, field, fields
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from typing import Any, NamedTuple, TypeVar, dataclass_transform
+
+import mpmath
+import numpy as np
+from flint import arb
+
+from sgdm.numeric.precision import to_mpf
+from sgdm.report import Report, decimal
+
+# A float, or with `digits` an mpf.
+Real = float | mpmath.mpf
+
+R = TypeVar("R")
+
+
+class Enclosure(NamedTuple):
+    """Bounds that the true value is proved to lie between."""
+
+    low: mpmath.mpf
+    high: mpmath.mpf
+
+
+def real(ball: arb, digits: int | None) -> Real:
+    return float(ball) if digits is None else to_mpf(ball)
+
+
+def enclosure(ball: arb) -> Enclosure:
+    middle, radius = to_mpf(ball), to_mpf(ball.rad())
+    return Enclosure(mpmath.fsub(middle, radius, exact=True), mpmath.fadd(middle, radius, exact=True))
+
+
+def optional() -> Any:
+    """A field that applies only to some problems, and is left out of the JSON of the others."""
+    return field(default=None, metadata={"optional": True})
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def result(cls: type[R]) -> type[R]:
+    return dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+
+
+@result
+class Result:
+    digits: int | None = optional()
+    warnings: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as ``--json`` prints it."""
+        ordered = sorted(fields(self), key=lambda item: item.name in ("digits", "warnings"))
+        return {
+            item.name: _plain(getattr(self, item.name), self.digits)
+            for item in ordered
+            if not item.name.startswith("_") and not (item.metadata and self._lacks(item.name))
+        }
+
+    def latex(self) -> str:
+        """The printed table as a LaTeX tabular."""
+        return self._report().latex()
+
+    def _lacks(self, name: str) -> bool:
+        return getattr(self, name) is None
+
+    def _report(self) -> Report:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return self._report().text()
+
+    def __repr__(self) -> str:
+        return "\n".join([str(self), *(f"Warning: {warning}" for warning in self.warnings)])
+
+    def _repr_html_(self) -> str:
+        report = self._report()
+        notes = [*report.notes, *(f"Warning: {warning}" for warning in self.warnings)]
+        return Report(report.title, report.rows, notes, report.has_head).html()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+
+def _plain(value: object, digits: int | None) -> object:
+    if isinstance(value, Result):
+        return value.to_dict()
+    if isinstance(value, Enclosure):
+        return [_outwards(value.low, digits, ROUND_FLOOR), _outwards(value.high, digits, ROUND_CEILING)]
+    if isinstance(value, dict):
+        return {key: _plain(item, digits) for key, item in value.items()}
+    if isinstance(value, np.ndarray) and value.dtype == float and digits is None:
+        return np.where(np.isfinite(value), value, None).tolist()  # type: ignore[call-overload]
+    if isinstance(value, np.ndarray | tuple | list):
+        return [_plain(item, digits) for item in (value.tolist() if isinstance(value, np.ndarray) else value)]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, mpmath.mpf) or (isinstance(value, float) and digits):
+        return decimal(value, digits)
+    return value
+
+
+def _outwards(bound: mpmath.mpf, digits: int | None, rounding: str) -> str:
+    negative, mantissa, exponent, _ = bound._mpf_
+    top = Decimal((-1 if negative else 1) * int(mantissa) << max(exponent, 0))
+    context = Context(prec=digits, rounding=rounding, Emin=MIN_EMIN, Emax=MAX_EMAX)
+    return str(context.divide(top, Decimal(1 << max(-exponent, 0)))).lower()

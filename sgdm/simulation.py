@@ -1,0 +1,129 @@
+"""`simulate`: real seeded runs, beside the prediction."""
+
+from dataclasses import replace
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sgdm.curve import checked_model, checked_steps, curve_of, step_table
+from sgdm.numeric.arithmetic import Floats, Scalar
+from sgdm.numeric.progress import Progress, silent
+from sgdm.numeric.simulation import simulate_losses
+from sgdm.report import Report
+from sgdm.results import Result, optional, result
+from sgdm.setting import Problem, Setting, checked_digits, samples
+from sgdm.symbolic.exact import Number
+from sgdm.symbolic.rules import Method
+from sgdm.writing import FilePath, write_csv
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_HUGE = 1e300
+
+
+@result
+class Simulation(Result):
+    """Statistics of the loss over the runs at each step, and the ``prediction`` of their mean."""
+
+    mean: Floats
+    median: Floats
+    p10: Floats
+    p90: Floats
+    prediction: Scalar
+    model: str
+    runs: int
+    batch_size: int
+    sampling: str
+    mean_mse: Floats | None = optional()
+
+    def to_csv(self, path: FilePath) -> None:
+        """Write a row for each step."""
+        write_csv(path, {"step": range(len(self.mean)), **self._columns()}, self.digits)
+
+    def plot(self, path: FilePath | None = None, *, ax: "Axes | None" = None) -> "Figure":
+        """Draw the 10–90% band under the prediction, on ``ax`` if given, and save it if given a path."""
+        from sgdm import plots
+
+        band = plots.Band(self.p10, self.mean, self.p90, self.runs)
+        return plots.loss_figure(self.prediction, self.model, band, path, ax)
+
+    def _columns(self) -> dict[str, Any]:
+        names = ["prediction", "mean", "median", "p10", "p90"] + ["mean_mse"] * (self.mean_mse is not None)
+        return {name: getattr(self, name) for name in names}
+
+    def _report(self) -> Report:
+        title = (
+            f"The loss ½‖Ax − b‖² over {self.runs:,} runs with {self.sampling} batches of {self.batch_size:,}, "
+            f"beside the {self.model} model's prediction of its mean."
+        )
+        return step_table(title, self._columns(), self.digits or 6, [])
+
+
+def simulate(
+    problem: Problem,
+    method: Method,
+    *,
+    steps: int,
+    runs: int = 10,
+    seed: int = 0,
+    batch_fraction: Number | None = None,
+    batch_size: int | None = None,
+    sampling: str = "independent",
+    signal: Number = 1,
+    noise: Number = 1,
+    digits: int | None = None,
+    model: str | None = None,
+    progress: Progress = silent,
+) -> Simulation:
+    """Run the method on the data, or on a random problem with the spectrum, which must then know its n.
+
+    ``sampling`` is independent, reshuffle or reshuffle-drop-last; the theory is for the first.
+    The runs are in float64, so ``digits`` applies to the prediction alone.
+    """
+    asked = Setting.of(problem, batch_fraction, batch_size, signal, noise)
+    n = samples(problem, "A simulation")
+    size = max(1, round(asked.zeta * n))
+    setting = replace(asked, zeta=Fraction(size, n))
+    resolved, steps, digits = setting.resolved(method), checked_steps(steps), checked_digits(digits)
+    model = checked_model(setting, model)
+    losses = simulate_losses(
+        problem,
+        resolved,
+        batch_size=size,
+        steps=steps,
+        runs=runs,
+        seed=seed,
+        sampling=sampling,
+        signal=float(setting.signal),
+        noise=float(setting.noise),
+        progress=progress,
+    )
+    curve = curve_of(
+        setting, resolved, steps, digits, model, progress, in_lr=getattr(method, "lr", None) is not None
+    )
+    warnings = list(curve.warnings)
+    if setting.zeta != asked.zeta:
+        warnings.append(f"The batch was rounded to {size:,} of the {n:,} samples, in the prediction too.")
+    if sampling != "independent":
+        warnings.append("The prediction is for independent batches; reshuffled epochs differ from it.")
+    # Infinity minus infinity would put NaN in the quantiles.
+    quantiles = np.quantile(np.minimum(losses, 1e308), [0.1, 0.5, 0.9], axis=0)
+    p10, median, p90 = np.where(quantiles < _HUGE, quantiles, np.inf)
+    mean = (losses / len(losses)).sum(axis=0)
+    return Simulation(
+        mean=mean,
+        median=median,
+        p10=p10,
+        p90=p90,
+        prediction=curve.loss,
+        model=curve.model,
+        runs=len(losses),
+        batch_size=size,
+        sampling=sampling,
+        mean_mse=None if curve.mse is None else mean / (n / 2),
+        digits=curve.digits,
+        warnings=tuple(warnings),
+    )

@@ -1,0 +1,67 @@
+"""Files that appear whole or not at all."""
+
+import csv
+import math
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import mpmath
+import numpy as np
+
+from sgdm.report import decimal
+from sgdm.symbolic.errors import InputError
+
+FilePath = str | Path
+
+PLOT_SUFFIXES = (".png", ".pdf", ".svg")
+_ROWS_AT_ONCE = 1 << 16
+
+
+def checked_target(path: FilePath, suffixes: Sequence[str] = ()) -> Path:
+    """The path, if a file of that kind can be written there."""
+    target = Path(path)
+    if suffixes and target.suffix.lower() not in suffixes:
+        raise InputError(f"The name {target.name!r} must end in one of {', '.join(suffixes)}.")
+    if not target.parent.is_dir():
+        raise InputError(f"There is no folder {str(target.parent)!r} to write {target.name!r} in; create it.")
+    if target.is_dir():
+        raise InputError(f"{str(target)!r} is a folder; give the name of a file.")
+    return target
+
+
+@contextmanager
+def whole_file(path: FilePath) -> Iterator[Path]:
+    """A place to write, which replaces ``path`` only if the writing ends well."""
+    target = checked_target(path)
+    if target.exists() and not target.is_file():  # a pipe or a device, which must not be replaced
+        yield target
+        return
+    target = target.resolve()
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".sgdm-") as folder:
+        draft = Path(folder, target.name)
+        yield draft
+        draft.replace(target)
+
+
+def write_csv(path: FilePath, columns: Mapping[str, Any], digits: int | None) -> None:
+    """Columns of equal length. What does not exist is left empty."""
+    with whole_file(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+        for start in range(0, max(map(len, columns.values())), _ROWS_AT_ONCE):
+            parts = (_fields(column[start : start + _ROWS_AT_ONCE], digits) for column in columns.values())
+            writer.writerows(zip(*parts, strict=True))
+
+
+def _fields(values: Any, digits: int | None) -> list[object]:
+    def field(value: object) -> object:
+        if isinstance(value, mpmath.mpf):
+            return decimal(value, digits)
+        return None if isinstance(value, float) and math.isnan(value) else value
+
+    if isinstance(values, np.ndarray) and values.dtype == float and not np.isnan(values).any():
+        return list(values.tolist())
+    return [field(value) for value in (values.tolist() if isinstance(values, np.ndarray) else values)]
