@@ -1,1 +1,1 @@
-"""The paper's claims as data, and the verdicts on them."""
+"""The paper's claims as data, the computations that test them, and the report."""

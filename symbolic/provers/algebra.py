@@ -20,6 +20,7 @@ class Field:
         self.context = fmpq_mpoly_ctx.get(("v", size), "lex")
         self._unused = list(self.context.gens())
         self._relations: list[Polynomial] = []
+        self._renamed: list[tuple[Polynomial, Polynomial]] = []
         self._complex: list[Polynomial] = []
         self.i = self.root(self.number(-1).top, 2, real=False)
 
@@ -40,12 +41,19 @@ class Field:
 
     def root(self, radicand: Polynomial, degree: int, *, real: bool) -> "Ratio":
         root = self.variable(real=real)
-        self._relations.append(root.top**degree - radicand)
+        if real and len(radicand) == 1 and radicand.total_degree() == 1:
+            # Writing x as (√x)², and not the reverse, lets 1 − x show its factor 1 − √x.
+            scale = radicand.leading_coefficient()
+            self._renamed.append((radicand / scale, root.top**degree / scale))
+        else:
+            self._relations.append(root.top**degree - radicand)
         return root
 
     def reduce(self, polynomial: Polynomial) -> Polynomial:
         for relation in reversed(self._relations):
             polynomial %= relation
+        for variable, value in self._renamed:
+            polynomial = substitute(polynomial, variable, value)
         return polynomial
 
     def ratio(self, top: Polynomial, bottom: Polynomial) -> "Ratio":
@@ -58,6 +66,14 @@ class Field:
 
     def is_real(self, polynomial: Polynomial) -> bool:
         return not any(polynomial.degrees()[position(variable)] > 0 for variable in self._complex)
+
+
+def substitute(polynomial: Polynomial, variable: Polynomial, value: Polynomial) -> Polynomial:
+    if polynomial.degrees()[position(variable)] < 1:
+        return polynomial
+    return polynomial.compose(
+        *(value if other == variable else other for other in polynomial.context().gens())
+    )
 
 
 def position(variable: Polynomial) -> int:

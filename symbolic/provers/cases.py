@@ -6,7 +6,7 @@ functions become new variables, of which only true facts are recorded.
 """
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
@@ -111,16 +111,29 @@ class Case:
     # Questions
 
     def _whether(self, condition: Formula) -> bool:
+        """Take a side on ``condition``. If the other is possible too, it is left to a later case."""
         negation = apply("not", condition)
+        if self._surely(negation):
+            return False
+        if self._surely(condition):
+            return True
         if self._asked == len(self._answers):
-            holds = not plainly_impossible([*self.facts, condition])
-            if holds and not plainly_impossible([*self.facts, negation]):
-                self._pending.append([*self._answers, False])
-            self._answers.append(holds)
-        answer = self._answers[self._asked]
-        self._asked += 1
+            self._pending.append([*self._answers, False])
+        answer = self._answer(lambda: True)
         self.facts.append(condition if answer else negation)
         return answer
+
+    def _surely(self, condition: Formula) -> bool:
+        if sure := self._answer(lambda: plainly_impossible([*self.facts, apply("not", condition)])):
+            self.facts.append(condition)
+        return sure
+
+    def _answer(self, find: Callable[[], bool]) -> bool:
+        """A later case replays the answers up to where it branches off."""
+        if self._asked == len(self._answers):
+            self._answers.append(find())
+        self._asked += 1
+        return self._answers[self._asked - 1]
 
     def _require(self, condition: Formula) -> None:
         """Record a condition without which the expression has no value."""
@@ -131,14 +144,18 @@ class Case:
 
     def _real(self, value: Ratio) -> Ratio:
         real, imaginary = value.parts()
-        if not imaginary.top.is_zero():
+        if not (imaginary.top.is_zero() or self._surely(compare(imaginary, "=="))):
             self.omits_complex_points |= not self._inside_connective
             self._require(compare(imaginary, "=="))
         return real
 
     def _sign(self, value: Ratio) -> Ratio:
         """1 or −1, such that its product with the real ``value`` is not negative."""
-        return self._one if self._whether(compare(value, ">=")) else -self._one
+        return -self._one if self._is_nonpositive(value) else self._one
+
+    def _is_nonpositive(self, value: Ratio) -> bool:
+        """False means ``value`` ≥ 0. Zero goes with whichever side saves a case."""
+        return self._surely(compare(value, "<=")) or not self._whether(compare(value, ">="))
 
     # Expressions
 
@@ -218,7 +235,7 @@ class Case:
         primes = sympy.factorrat(sympy.Rational(int(abs(constant.p)), int(constant.q)), limit=1000)
         result = [(self.field.number(int(prime)).top, int(power)) for prime, power in primes.items()]
         for factor, power in factors:
-            if not self._whether(compare(self.field.of(factor), ">=")):
+            if self._is_nonpositive(self.field.of(factor)):
                 factor, negative = -factor, negative ^ (power % 2 == 1)
             result.append((factor, power))
         return negative, result
@@ -263,8 +280,8 @@ class Case:
                 return self._one
             self._require(compare(self.value(exponent), ">"))
             return self.field.number(0)
-        factors = (self._named_power(self._root(base, c.q), rest) ** c.p for c, rest in terms)
-        return reduce(Ratio.__mul__, factors)
+        factors = (self._named_power(self._root(base, c.q), rest) ** int(c.p) for c, rest in terms)
+        return reduce(operator.mul, factors, self._one)
 
     def _is_integer(self, term: Expr) -> bool:
         powers = (factor.as_base_exp() for factor in sympy.Mul.make_args(term))

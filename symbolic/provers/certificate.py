@@ -11,7 +11,7 @@ from math import prod
 
 from sympy import Expr, Symbol
 
-from sgdm.symbolic.provers.algebra import Polynomial, Ratio, position
+from sgdm.symbolic.provers.algebra import Polynomial, Ratio, position, substitute
 from sgdm.symbolic.provers.cases import Case
 from sgdm.symbolic.provers.problem import Problem
 
@@ -68,12 +68,12 @@ def _sign(case: Case, bounds: Bounds, polynomial: Polynomial) -> int:
         u = case.variables[symbol].top
         low, high = (case.value(ends[end]).top if end in ends else None for end in ("low", "high"))
         if low is not None and high is not None:
-            polynomial = _substitute(polynomial, u, low + (high - low) * u)
+            polynomial = substitute(polynomial, u, low + (high - low) * u)
             between.append(u)
         elif low is not None:
-            polynomial = _substitute(polynomial, u, low + u)
+            polynomial = substitute(polynomial, u, low + u)
         elif high is not None:
-            polynomial = _substitute(polynomial, u, high - u)
+            polynomial = substitute(polynomial, u, high - u)
         if ends:
             bounded.add(position(u))
         if prod(int(degree) + 1 for degree in polynomial.degrees()) > _MAX_TERMS:
@@ -84,12 +84,6 @@ def _sign(case: Case, bounds: Bounds, polynomial: Polynomial) -> int:
         polynomial = _stretch(polynomial, u)
     signs = {1 if coefficient > 0 else -1 for coefficient in polynomial.coeffs()}
     return signs.pop() if len(signs) == 1 else 0
-
-
-def _substitute(polynomial: Polynomial, variable: Polynomial, value: Polynomial) -> Polynomial:
-    return polynomial.compose(
-        *(value if other == variable else other for other in polynomial.context().gens())
-    )
 
 
 def _stretch(polynomial: Polynomial, u: Polynomial) -> Polynomial:

@@ -8,6 +8,13 @@ from sympy import Expr, Symbol
 Verdict = Literal["proved", "refuted", "checked", "undecided"]
 Point = dict[Symbol, Expr]
 
+# The methods of proof, the simplest first.
+GROUNDS = {
+    "identity": "The difference of the two sides reduces to zero.",
+    "certificate": "With the variables' ranges mapped to [0, ∞), all coefficients have one sign.",
+    "z3": "z3 shows that no real values meet the hypotheses and break the statement.",
+}
+
 
 @dataclass(frozen=True)
 class Judgement:
@@ -19,6 +26,7 @@ class Judgement:
     counterexample: Point | None = None
     sides: tuple[Expr, Expr] | None = None  # of the relation that fails, at the counterexample
     witness: Point | None = None  # meets the hypotheses, so the proof is not vacuous
+    real_only: bool = False  # an inequality was proved, but its sides are not real everywhere
 
 
 class Unsupported(Exception):

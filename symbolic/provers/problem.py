@@ -45,7 +45,7 @@ def pose(statement: Basic, hypotheses: Iterable[Basic]) -> Problem:
 
 
 def conjuncts(statement: Basic) -> Iterator[Basic]:
-    if isinstance(statement, sympy.And):
+    if isinstance(statement, sympy.And | sympy.Tuple):
         for part in statement.args:
             yield from conjuncts(part)
     elif isinstance(statement, sympy.Eq) and any(side.is_Matrix for side in statement.args):

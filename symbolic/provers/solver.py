@@ -1,6 +1,6 @@
 """z3's decision procedure for the real numbers, spoken to in SMT-LIB.
 
-Effort is counted in z3's own steps and not in seconds, so that a busy machine gets the same answers.
+Effort is counted in z3's own steps, so that a busy machine takes the same path.
 """
 
 import re
@@ -29,13 +29,17 @@ def implies(*chain: Formula) -> Formula:
 
 def compare(value: Ratio, relation: str) -> Formula:
     """``value`` against zero, for a real value and one of == != < <= > >=."""
-    top = _polynomial(value.top)
+    if value.top.is_zero():
+        return "true" if "=" in relation and relation != "!=" else "false"
+    # Asking for the sign of each factor keeps the degrees low.
+    constant, factors = value.factors()
+    zero = apply("or", "false", *(apply("=", _polynomial(f), "0.0") for f, power in factors if power > 0))
+    flips = [apply("<", _polynomial(f), "0.0") for f, power in factors if power % 2]
+    negative = apply("xor", "false", "true" if constant < 0 else "false", *flips)
     if relation in ("==", "!="):
-        return apply("=" if relation == "==" else "distinct", top, "0.0")
-    if value.bottom.is_one():
-        return apply(relation, top, "0.0")
-    positive = apply(">", _polynomial(value.bottom), "0.0")
-    return apply("ite", positive, apply(relation, top, "0.0"), apply(relation, "0.0", top))
+        return zero if relation == "==" else apply("not", zero)
+    side = negative if "<" in relation else apply("not", negative)
+    return apply("or", zero, side) if "=" in relation else apply("and", apply("not", zero), side)
 
 
 def equal_power(root: Ratio, degree: int, radicand: Polynomial) -> Formula:
@@ -67,7 +71,8 @@ def _solver(formulas: Iterable[Formula], steps: int, seed: int = 0) -> z3.Solver
     # A context of its own, so that the search does not depend on what was asked before.
     tactic = z3.With("qfnra-nlsat", seed=seed, shuffle_vars=seed > 0, ctx=z3.Context())
     solver = tactic.solver()
-    solver.set(rlimit=steps)
+    # Steps on algebraic numbers can be arbitrarily slow, so a clock stops those, at 100 times the usual pace.
+    solver.set(rlimit=steps, timeout=steps // 20)
     solver.from_string(declarations + text)
     return solver
 
@@ -81,7 +86,7 @@ def solve(formulas: Sequence[Formula], *, persist: bool) -> z3.ModelRef | None:
     """A solution. None means that there is none or, without ``persist``, that none came easily."""
     # The order of the variables can change the cost a millionfold, so restart with new orders and more steps.
     for attempt in count() if persist else range(1):
-        solver = _solver(formulas, min(int(QUICK_STEPS * 1.5**attempt), 2**31), seed=attempt)
+        solver = _solver(formulas, min(QUICK_STEPS * (1 + attempt**2 // 4), 2**31), seed=attempt)
         outcome = solver.check()
         if outcome != z3.unknown:
             return solver.model() if outcome == z3.sat else None

@@ -9,19 +9,13 @@ from sympy import Basic
 from sgdm.symbolic.provers import certificate, identity, solver
 from sgdm.symbolic.provers.algebra import Ratio
 from sgdm.symbolic.provers.cases import Case, cases
-from sgdm.symbolic.provers.judgement import Judgement, Point, Unsupported, spell, undecided
+from sgdm.symbolic.provers.judgement import GROUNDS, Judgement, Point, Unsupported, spell, undecided
 from sgdm.symbolic.provers.points import Evaluation, allows, candidates, small_points
 from sgdm.symbolic.provers.problem import Problem, pose
 
 _FIRST_POINTS = 12
 _ALL_POINTS = 400
 _SMALL_VALUES_TRIED = 12
-
-_GROUNDS = {
-    "identity": "The difference of the two sides reduces to zero.",
-    "certificate": "With the variables' ranges mapped to [0, ∞), all coefficients have one sign.",
-    "z3": "z3 shows that no real values meet the hypotheses and break the statement.",
-}
 
 
 class _Refuted(Exception):
@@ -64,13 +58,15 @@ class _Attempt:
         self.find_witness()
         if self.witness is None:
             return undecided("No point was found that meets the hypotheses and gives both sides a value.")
-        method = max(self.methods, key=list(_GROUNDS).index, default="z3")
-        evidence = _GROUNDS[method]
+        method = max(self.methods, key=list(GROUNDS).index, default="z3")
+        evidence = GROUNDS[method]
         if self.omits_complex_points:
             evidence += " Nothing is claimed where a side is not real."
         if self.problem.hypotheses and self.witness:
             evidence += f" The hypotheses hold at {spell(self.witness)}."
-        return Judgement("proved", method, evidence, witness=self.witness)
+        return Judgement(
+            "proved", method, evidence, witness=self.witness, real_only=self.omits_complex_points
+        )
 
     def close(self, goal: Basic, case: Case, difference: Ratio | None) -> str | None:
         """Prove the goal in one case, or say what stands in the way."""

@@ -1,17 +1,31 @@
 """The process behind a `Prover`: pickled statements in, pickled judgements out."""
 
 import faulthandler
+import io
 import os
 import pickle
 import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import sympy
 
 from sgdm.symbolic.provers.judgement import undecided
 from sgdm.symbolic.provers.strategy import decide
+
+
+class _AsWritten(pickle.Unpickler):
+    """Rebuilds expressions without simplifying them. Modules imported on the way run as usual."""
+
+    def load(self) -> Any:
+        with sympy.evaluate(False):
+            return super().load()
+
+    def find_class(self, module: str, name: str) -> Any:
+        with sympy.evaluate(module not in sys.modules):
+            return super().find_class(module, name)
 
 
 def serve() -> None:
@@ -22,8 +36,7 @@ def serve() -> None:
             # This watchdog needs no interpreter lock, so it also ends a call into z3 or FLINT.
             faulthandler.dump_traceback_later(seconds, file=nowhere, exit=True)
             try:
-                with sympy.evaluate(False):  # keep the statement as it was written
-                    statement, *hypotheses = pickle.loads(request)
+                statement, *hypotheses = _AsWritten(io.BytesIO(request)).load()
                 judgement = decide(statement, hypotheses)
             except Exception as error:
                 judgement = undecided(f"The provers failed on this statement: {error!r}.")

@@ -1,0 +1,79 @@
+"""What a claim is made of."""
+
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+
+import sympy
+from sympy import Basic, Symbol
+
+from sgdm.derivations.notation import NOTATION
+from sgdm.symbolic.provers.judgement import Point, Verdict
+from sgdm.symbolic.symbols import Gamma, Omega, gamma
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Values of a claim's symbols, computed from the optimiser itself."""
+
+    method: str  # "recursion", "enumeration", "simulation" or "quadrature"
+    points: Sequence[Point]
+    description: str  # what was tried
+    exact: bool = True  # only exact values can refute
+    doubt: str = ""  # why the sample supports nothing, though the statement may hold at its points
+
+
+# Called with the symbols whose values are wanted.
+Sampler = Callable[[Set[Symbol]], Sample]
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """One statement of the paper. Without a ``sampler`` it goes to the provers; with one it is evaluated.
+
+    Sentences are written as `prose` describes. ``on_record`` is only compared with the computed verdict.
+    """
+
+    id: str
+    place: str
+    says: str
+    statement: Basic | tuple[Basic, ...]
+    given: tuple[Basic, ...] = ()
+    where: Mapping[Basic, Basic] = field(default_factory=dict)  # abbreviations beyond NOTATION
+    sampler: Sampler | None = None
+    on_record: Verdict = "proved"
+    uses: tuple[str, ...] = ()  # claims without which this one does not stand
+    by_hand: str = ""  # the steps that no machine took
+    correction: str = ""  # the id of the claim that holds in its place
+
+    @property
+    def parts(self) -> tuple[Basic, ...]:
+        return self.statement if isinstance(self.statement, tuple) else (self.statement,)
+
+    def written_out(self) -> tuple[sympy.Tuple, list[Basic]]:
+        """The statement and the hypotheses with no abbreviation left.
+
+        Γ stays a variable unless γ occurs too, and Ω unless either does: z3 is quicker so.
+        """
+        definitions = {**NOTATION, **self.where}
+        written = sympy.Tuple(*self.parts, *self.given, *self.where, *self.where.values())
+        if not written.has(gamma) and Gamma not in self.where:
+            del definitions[Gamma]
+        if Omega not in self.where and not written.has(gamma, Gamma):
+            del definitions[Omega]
+        with sympy.evaluate(False):  # SymPy must not settle, or cancel, any of it
+            parts, given = (
+                [_expanded(part, definitions) for part in group] for group in (self.parts, self.given)
+            )
+        return sympy.Tuple(*(_multiplied_out(part) for part in parts)), given
+
+
+def _expanded(formula: Basic, definitions: Mapping[Basic, Basic]) -> Basic:
+    while not formula.free_symbols.isdisjoint(definitions):
+        formula = formula.xreplace(definitions)
+    return formula
+
+
+def _multiplied_out(relation: Basic) -> Basic:
+    if not any(side.is_Matrix for side in relation.args):
+        return relation
+    return sympy.Eq(*(side.doit(deep=False).as_explicit() for side in relation.args), evaluate=False)

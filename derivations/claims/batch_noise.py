@@ -1,0 +1,177 @@
+"""Appendix A: from the update rule to the recursion (37) for second moments, and on to (41)."""
+
+import numpy as np
+from sympy import Symbol
+
+from sgdm.derivations.claim import Claim
+from sgdm.derivations.enumeration import Columns, Problem, every_batch
+from sgdm.derivations.notation import MOMENT_MATRIX, M, Quantity, derived, equal
+from sgdm.symbolic.symbols import Delta, Gamma, Omega, gamma, n, s, zeta
+
+nu_next, nu_now, nu_last = Quantity("ν_{k+1}"), Symbol("nu_k"), Quantity("ν_{k−1}")
+nu_gradient = Quantity("Σᵀ Uᵀ P_k (UΣν_k − η)")
+loss, squares = Quantity("f(x_t)"), Quantity("∑_l w_{t,l}²")
+w_next, w, w_last = Quantity("w_{t+1,j}"), Symbol("w_t_j"), Quantity("w_{t−1,j}")
+w_defined = Quantity("(Σν_t − Uᵀη)_j")
+picked = Quantity("(Uᵀ P_t U w_t)_j")
+mean_deviation, mean_square = Quantity("𝔼 ∑_l ℰ_B^{(l,j)} w_{t,l}"), Quantity("𝔼 (Uᵀ P_t U w_t)_j²")
+spread, beta = Quantity("∑_i U_{i j}² (U w_t)_i²"), Symbol("beta")
+e_beta, e_key, e_batch = Quantity("ℰ_{beta}^{(j)}"), Quantity("ℰ_{KL}^{(j)}"), Quantity("ℰ_B^{(j)}")
+e_first, e_2 = Quantity("ℰ_{B,1}^{(j)}"), Quantity("ℰ_2^{(j)}")
+next_loss, forcing, noise = Quantity("f(t+1)"), Quantity("F(t+1)"), Quantity("(K * f)(t)")
+total_start, total_beta, total_key = Quantity("ℰ_{IC}(t)"), Quantity("ℰ_{beta}(t)"), Quantity("ℰ_{KL}(t)")
+total_batch, total_mixed = Quantity("ℰ_B(t)"), Quantity("ℰ_{mixed}(t)")
+
+
+def _right_basis(problem: Problem, t: int) -> Columns:
+    runs = problem.runs
+    last, now, after = (problem.V.T @ (runs.iterates[i] - problem.signal) for i in (max(t - 1, 0), t, t + 1))
+    pulled = problem.Sigma.T @ runs.U.T @ (runs.batches[t] * (runs.U @ problem.Sigma @ now - problem.noise))
+    return {nu_next: after, nu_now: now, nu_last: last, nu_gradient: pulled}
+
+
+def _modes(problem: Problem, t: int) -> Columns:
+    runs = problem.runs
+    step = runs.steps[t]
+    defined = problem.Sigma @ problem.V.T @ (runs.iterates[t] - problem.signal) - runs.U.T @ problem.noise
+    return {
+        s: runs.s,
+        Omega: 1 - runs.gamma * runs.zeta * runs.s + runs.Delta,
+        w_next: step.next,
+        w: step.now,
+        w_last: step.last,
+        w_defined: defined,
+        loss: runs.losses[t],
+        squares: (defined**2).sum(axis=0),
+        picked: step.picked,
+        e_beta: step.beta,
+        e_key: step.key_lemma,
+        e_batch: step.first + step.second + step.square,
+        e_first: step.first,
+    }
+
+
+def _means(problem: Problem, t: int) -> Columns:
+    """Means over the batch at step t, for each history before it."""
+    runs = problem.runs
+    step, rows = runs.steps[t], len(runs.U)
+    histories = len({tuple(map(str, column.flat)) for column in runs.batches[:t].transpose(2, 0, 1)})
+    deviation, square, now, spreads = (
+        values.reshape(rows, histories, -1).sum(axis=2) * histories / values.shape[1]
+        for values in (step.deviation, step.picked**2, step.now, (runs.U**2).T @ runs.residuals[t] ** 2)
+    )
+    return {beta: runs.zeta * rows, mean_deviation: deviation, mean_square: square, w: now, spread: spreads}
+
+
+def _totals(problem: Problem, t: int) -> Columns:
+    """The terms of (41), with R = R̃ = 1."""
+    runs = problem.runs
+    steps, expected = runs.steps, (runs.s + 1) / len(runs.U)
+    return {
+        next_loss: runs.losses[t + 1],
+        forcing: runs.forcing(expected)[t + 1],
+        noise: np.flip(runs.kernel[: t + 1]) @ runs.losses[: t + 1],
+        total_start: runs.forcing(runs.w[0] ** 2 - expected)[t + 1],
+        total_beta: runs.carried([step.beta for step in steps])[t],
+        total_key: runs.carried([step.key_lemma for step in steps])[t],
+        total_batch: runs.carried([step.first + step.second + step.square for step in steps])[t],
+        total_mixed: runs.carried([step.first / 2 for step in steps], mixed=True)[t],
+    }
+
+
+_both = beta * (beta - 1) / (n * (n - 1))
+_mixed_product = equal(w_next * w, Omega * w**2 - Delta * w * w_last + e_2)
+
+CLAIMS = [
+    Claim(
+        "eq-29",
+        "(29)",
+        "The update rule in the basis of right singular vectors.",
+        equal(nu_next, nu_now - gamma * nu_gradient + Delta * (nu_now - nu_last)),
+        sampler=every_batch(_right_basis),
+        on_record="checked",
+    ),
+    Claim(
+        "eq-31",
+        "(30), (31)",
+        "The vector $w$ is the residual in the basis of left singular vectors, and gives the loss.",
+        (equal(w, w_defined), equal(loss, squares / 2)),
+        sampler=every_batch(_modes),
+        on_record="checked",
+    ),
+    Claim(
+        "eq-33",
+        "(32), (33), (44)",
+        "The update rule for one coordinate of $w$.",
+        equal(w_next, w - gamma * s * picked + Delta * (w - w_last)),
+        sampler=every_batch(_modes),
+        on_record="checked",
+    ),
+    Claim(
+        "eq-34",
+        "(34) and the line after it",
+        "Over the batch, the error has mean zero, and the gradient's square has the printed mean.",
+        (equal(mean_deviation, 0), equal(mean_square, _both * w**2 + (beta / n - _both) * spread)),
+        sampler=every_batch(_means),
+        on_record="checked",
+    ),
+    Claim(
+        "eq-35",
+        "(35), (45)",
+        "The recursion for the square of a coordinate, with its three errors.",
+        equal(
+            w_next**2,
+            Omega**2 * w**2
+            + Delta**2 * w_last**2
+            - 2 * Delta * Omega * w * w_last
+            + (1 - zeta) * gamma * s * Gamma * 2 * loss / n
+            + (e_beta + e_key + e_batch),
+        ),
+        sampler=every_batch(_modes),
+        on_record="checked",
+    ),
+    Claim(
+        "eq-36",
+        "(36)",
+        "The recursion for the product of successive values.",
+        equal(w_next * w, Omega * w**2 - Delta * w * w_last - gamma * s * w * (picked - zeta * w)),
+        sampler=every_batch(_modes),
+        on_record="checked",
+    ),
+    Claim(
+        "eq-37",
+        "(37), (40)",
+        "The third row of the recursion for second moments, with the error $ℰ_2$ as printed.",
+        _mixed_product,
+        where={e_2: -e_first / 2},
+        sampler=every_batch(_modes, "One step in exact arithmetic, on a problem with two rows."),
+        on_record="refuted",
+        correction="eq-37.corrected",
+    ),
+    Claim(
+        "eq-37.corrected",
+        "(37), (40)",
+        "The error $ℰ_2$ has the other sign. Its mean is zero, so no result changes.",
+        _mixed_product,
+        where={e_2: e_first / 2},
+        sampler=every_batch(_modes),
+        on_record="checked",
+    ),
+    Claim(
+        "eq-37.matrix",
+        "(7), (37), (47)",
+        "The printed $M_j$ is the matrix derived from the update rule.",
+        equal(M, derived("moment_matrix").body),
+        where={M: MOMENT_MATRIX},
+    ),
+    Claim(
+        "eq-41",
+        "(8), (39), (41), (42)",
+        "The loss obeys the Volterra equation up to the listed errors. The two sums in $ℰ_M$ are written "
+        "$ℰ_B$ and $ℰ_{mixed}$, the second with the corrected sign of $ℰ_2$.",
+        equal(next_loss, forcing + noise + total_start + total_beta + total_key + total_batch + total_mixed),
+        sampler=every_batch(_totals),
+        on_record="checked",
+        uses=("eq-39", "thm-3.forcing"),
+    ),
+]

@@ -1,0 +1,102 @@
+"""What the introduction and Section 4 say of large and small batches."""
+
+from sympy import Integer, sqrt
+
+from sgdm.derivations.claim import Claim
+from sgdm.derivations.claims.good_parameters import BATCH_CONSTANT, CHOICE, IS_CHOSEN, C
+from sgdm.derivations.notation import (
+    CONDITIONING,
+    KERNEL_GF,
+    SPECTRUM,
+    equal,
+    icr,
+    kappa,
+    kappa_bar,
+    kernel_gf,
+    nu,
+    rate,
+)
+from sgdm.derivations.volterra import Model, recursion
+from sgdm.symbolic import printed
+from sgdm.symbolic.eigensystem import lambda_2
+from sgdm.symbolic.printed import s_max, s_mean, s_min
+from sgdm.symbolic.symbols import Delta, gamma, s, z, zeta
+
+_SPIKED = {1: 1110, 10_000: 1}  # κ̄ = 10, κ = 10⁴ and ICR = 1/10
+_second_term_leads = C / kappa_bar >= 1 / sqrt(2 * kappa)
+_flat_best = nu * s_mean / (s_min + nu * s_mean)
+
+CLAIMS = [
+    Claim(
+        "saturation",
+        "Introduction, Figure 2",
+        "Beyond $ζ = ICR$ a larger batch does not improve the best rate, which is then Polyak's. The second "
+        "hypothesis says that the parameters tried are the best ones.",
+        equal(rate, printed.polyak_momentum),
+        given=(zeta >= icr, equal(rate, _flat_best), equal(s_min, s_max)),
+        where={**CONDITIONING, nu: (1 - zeta) / zeta},
+        sampler=recursion(Model({1: 1, 0: 1}, gamma="4/3", Delta=0, zeta="1/2", noise=0)),
+        on_record="refuted",
+        uses=("icr-law.sharp",),
+        correction="icr-law",
+    ),
+    Claim(
+        "large-batch",
+        "Section 4, large batch",
+        "For $ζ ≥ ICR$ the second term of (24) is the larger, so $ζ$ does not appear in (25).",
+        _second_term_leads,
+        given=(zeta >= icr,),
+        where={**BATCH_CONSTANT, **CONDITIONING},
+        sampler=recursion(Model(_SPIKED, gamma="1/10000", Delta=0, zeta="1/5")),
+        on_record="refuted",
+        correction="large-batch.corrected",
+    ),
+    Claim(
+        "large-batch.corrected",
+        "Section 4, large batch",
+        "That holds from the batch fraction (26) on, which is less than six times the ICR.",
+        (_second_term_leads, 8 * icr / (sqrt(2) + 8 * icr) < 6 * icr),
+        given=(zeta < 1, kappa >= 1, kappa_bar > 0, zeta >= 8 * icr / (sqrt(2) + 8 * icr)),
+        where={**BATCH_CONSTANT, icr: CONDITIONING[icr]},
+    ),
+    Claim(
+        "small-batch.limit",
+        "used against Section 4, small batch",
+        "Without momentum, a step that keeps the largest eigenvalue's mode stable leaves a gap below $4/κ$.",
+        1 - abs(lambda_2) < 4 * s_min / s_max,
+        given=(s_min > 0, s_max >= s_min, gamma > 0, zeta > 0, gamma * zeta * s_max < 2),
+        where={Delta: Integer(0), s: s_min},
+    ),
+    Claim(
+        "small-batch",
+        "Section 4, small batch",
+        "For $ζ ≤ ICR$ the rate of the parameters (24) can also be had with $Δ = 0$. If so, its gap is "
+        "below $4/κ$.",
+        1 - rate < 4 / kappa,
+        given=(zeta <= icr, *IS_CHOSEN),
+        where={**CHOICE, **CONDITIONING},
+        sampler=recursion(
+            Model(_SPIKED, gamma="493284/6417772321", Delta="6382252321/6417772321", zeta="111/1111")
+        ),
+        on_record="refuted",
+        uses=("small-batch.limit",),
+        by_hand="At $ζ = ICR$ the gap with momentum is of order $1/√κ$, so no constant factor repairs this.",
+        correction="small-batch.corrected",
+    ),
+    Claim(
+        "small-batch.corrected",
+        "Section 4, small batch",
+        "For $ζ ≤ κ̄/κ$, plain SGD with the step $1/(2 s_mean)$ has a gap of at least $ζ/(2κ̄)$.",
+        (z * abs(lambda_2) < 1, z * kernel_gf <= (1 - zeta) * s / s_mean),
+        given=(*SPECTRUM, s_mean > 0, zeta > 0, zeta <= 1, zeta * s_max <= s_mean),
+        where={
+            **KERNEL_GF,
+            z: 1 / (1 - zeta * s_min / (2 * s_mean)),
+            gamma: 1 / (2 * s_mean),
+            Delta: Integer(0),
+            nu: (1 - zeta) / zeta,
+        },
+        uses=("eq-17.corrected",),
+        by_hand="Average over the eigenvalues: $z K̃(z) < 1$, so the rate is below $1/z$.",
+    ),
+]

@@ -1,0 +1,237 @@
+"""Lemma 5 and Propositions 13, 2 and 1: the kernel's sign and norm, and the limit of the loss."""
+
+from itertools import pairwise
+
+from sympy import Equivalent, Expr, Integer, Max, Min, Symbol, cos, sin, sqrt, symbols
+from sympy import I as i
+
+from sgdm.derivations.claim import Claim
+from sgdm.derivations.notation import (
+    BATCH,
+    H0,
+    H2,
+    MOMENTUM,
+    TRACE,
+    H2_summand,
+    Quantity,
+    derived,
+    eigenvalue,
+    equal,
+    h0_summand,
+    kernel_norm,
+    loss_limit,
+    rate,
+    theta,
+)
+from sgdm.derivations.volterra import Model, kernel_head, recursion
+from sgdm.symbolic.eigensystem import kappa_2, kappa_3, lambda_2, lambda_3
+from sgdm.symbolic.printed import s_max
+from sgdm.symbolic.provers import natural
+from sgdm.symbolic.symbols import Delta, Gamma, Omega, R_tilde, gamma, n, s, t, zeta
+
+p, q, d, rank = symbols("p q d rank")
+power_2, power_3 = Symbol("P_2"), Symbol("P_3")
+u_now, u_1, u_2 = (Quantity(f"u({step})") for step in ("t", "t+1", "t+2"))
+norm_summand, scale = Quantity("‖K_j‖"), Symbol("C_tilde_j")
+
+_discriminant = Omega**2 - 4 * Delta
+_LEARNING_RATE = gamma < (1 + Delta) / (zeta * s_max)
+_STABLE_STEP = (*MOMENTUM, *BATCH, gamma > 0, s <= s_max, gamma < 2 * (1 + Delta) / (zeta * s_max))
+
+
+def _response(step: Expr | int) -> Expr:
+    return (kappa_2 ** (step + 1) - kappa_3 ** (step + 1)) / (kappa_2 - kappa_3)
+
+
+_norm_lines = [
+    scale * (-2 * Delta / (1 - Delta) + lambda_2 / (1 - lambda_2) + lambda_3 / (1 - lambda_3)),
+    scale
+    * (
+        -2 * Delta / (1 - Delta)
+        + (-2 * Delta + Omega**2 - 2 * Delta**2) / (1 + 2 * Delta - Omega**2 + Delta**2)
+    ),
+    (1 - zeta)
+    * zeta
+    * gamma**2
+    * s**2
+    * (1 + Delta)
+    / ((1 - Delta) * (1 + Delta + Omega) * (1 + Delta - Omega)),
+    (1 - zeta) * gamma * s * (1 + Delta) / ((1 - Delta) * (1 + Delta + Omega)),
+]
+
+_printed_limit = equal(loss_limit, R_tilde / 2 * Max(1 - d / n, 0) / (1 - kernel_norm))
+_fixed_point = equal(loss_limit, R_tilde / 2 * (n - rank) / n + kernel_norm * loss_limit)
+_RENEWAL = (
+    "With every nonzero mode decaying and $‖K‖ < 1$, the renewal theorem shows that the limit exists; "
+    "the last hypothesis is (15) in that limit."
+)
+
+CLAIMS = [
+    Claim(
+        "lemma-5",
+        "Lemma 5",
+        "The kernel is never negative, for real and complex roots alike. Here $P_2$ and $P_3$ stand for "
+        "the two $κ^{t+1}$.",
+        H2_summand >= 0,
+        where={
+            H2_summand: H2.xreplace(
+                {
+                    Delta ** (t + 1): power_2 * power_3,
+                    lambda_2 ** (t + 1): power_2**2,
+                    lambda_3 ** (t + 1): power_3**2,
+                }
+            ),
+            power_2: p + q * sqrt(_discriminant),
+            power_3: p - q * sqrt(_discriminant),
+        },
+        uses=("eq-38.kappa",),
+        by_hand="Powers of the two conjugate roots have this form with real $p$ and $q$. Where the roots "
+        "coincide, take the limit.",
+    ),
+    Claim(
+        "lemma-5.square",
+        "another proof of Lemma 5",
+        "The summand is the square of $s$ times the mode's response $u$ to one unit of noise.",
+        (equal(H2_summand, s**2 * u_now**2), equal(u_2, Omega * u_1 - Delta * u_now)),
+        given=(natural(t),),
+        where={H2_summand: H2, u_now: _response(t), u_1: _response(t + 1), u_2: _response(t + 2)},
+    ),
+    Claim(
+        "lemma-5.cosine",
+        "the proof of Lemma 5",
+        "For complex roots the mean of the two powers has the angle $θ t$. The angle is $θ(t + 1)$; the "
+        "sign, which is all that the proof needs, is the same.",
+        equal((lambda_2 ** (t + 1) + lambda_3 ** (t + 1)) / 2, Delta ** (t + 1) * cos(theta * t)),
+        given=(natural(t), Delta > 0, Delta < 1),
+        where={
+            lambda_2: Delta * (cos(theta) + i * sin(theta)),
+            lambda_3: Delta * (cos(theta) - i * sin(theta)),
+        },
+        on_record="refuted",
+        correction="lemma-5",
+    ),
+    Claim(
+        "eq-46",
+        "(46)",
+        "Under the step bound of Proposition 13, $|Ω| < 1 + Δ$, and at that edge $λ_2 = 1$.",
+        (Omega**2 < (1 + Delta) ** 2, equal(eigenvalue(1 + Delta), 1)),
+        given=(*_STABLE_STEP, s > 0),
+    ),
+    Claim(
+        "prop-13",
+        "Proposition 13",
+        "Below twice Theorem 1's step bound, the mode of every nonzero eigenvalue decays.",
+        abs(lambda_2) < 1,
+        given=(*_STABLE_STEP, s > 0),
+    ),
+    Claim(
+        "eq-9",
+        "(9), with Proposition 13",
+        "The maximum that defines $λ_max$ may run over all $j$, zero eigenvalues included.",
+        abs(lambda_2) < 1,
+        given=(*_STABLE_STEP, s >= 0),
+        on_record="refuted",
+        correction="prop-13",
+    ),
+    Claim(
+        "thm-1.necessary",
+        "after Theorem 1",
+        "Theorem 1's bound on the step is necessary for convergence.",
+        _LEARNING_RATE,
+        given=(rate < 1,),
+        sampler=recursion(Model({1: 1}, gamma="3/2", Delta=0, zeta="3/4")),
+        on_record="refuted",
+        correction="thm-1.necessary.corrected",
+    ),
+    Claim(
+        "thm-1.necessary.corrected",
+        "after Theorem 1",
+        "A mode decays exactly below twice that bound. The loss converges when all do and $‖K‖ < 1$.",
+        Equivalent(abs(lambda_2) < 1, Gamma < 2 * (1 + Delta)),
+        given=(*MOMENTUM, Gamma > 0),
+        by_hand="The second sentence is the renewal theorem.",
+    ),
+    Claim(
+        "prop-2.norm",
+        "the proof of Proposition 2",
+        "Each line of the sum for $‖K‖$ equals the next, and the last is the norm derived from the update "
+        "rule.",
+        tuple(equal(*pair) for pair in pairwise([*_norm_lines, derived("kernel_norm").body])),
+        where={scale: gamma**2 * zeta * (1 - zeta) * s**2 / _discriminant},
+        by_hand="The first line sums three geometric series.",
+    ),
+    Claim(
+        "prop-2",
+        "Proposition 2",
+        "For $0 ≤ Δ < 1$, the step bound and the trace condition give $‖K‖ < 1$.",
+        norm_summand <= (1 - zeta) * gamma * s / (1 - Delta),
+        given=(*MOMENTUM, *BATCH, gamma > 0, s >= 0, s <= s_max, _LEARNING_RATE),
+        where={norm_summand: _norm_lines[-1]},
+        uses=("prop-2.norm", "prop-13"),
+        by_hand="Average over the eigenvalues; the right side becomes that of the trace condition.",
+    ),
+    Claim(
+        "prop-2.any-momentum",
+        "Proposition 2",
+        "The same holds with no condition on $Δ$. If so, the first two terms of $‖K‖$ are less than 1.",
+        kernel_head < 1,
+        given=(_LEARNING_RATE, TRACE < 1),
+        sampler=recursion(Model({1: 1}, gamma=1, Delta=2, zeta="1/2")),
+        on_record="refuted",
+        correction="prop-2",
+    ),
+    Claim(
+        "prop-1.zero-mode",
+        "the proof of Proposition 1",
+        "The mode of a zero eigenvalue never moves.",
+        (
+            equal(lambda_2, 1),
+            equal(lambda_3, Delta**2),
+            equal(kappa_2, 1),
+            equal(kappa_3, Delta),
+            equal(h0_summand, 1),
+        ),
+        given=(*MOMENTUM, natural(t)),
+        where={h0_summand: H0, Gamma: Integer(0)},
+    ),
+    Claim(
+        "prop-1",
+        "Proposition 1, (16)",
+        "For $A$ of full rank and $λ_max < 1$, the loss tends to the printed limit.",
+        _printed_limit,
+        given=(n >= 1, d >= 1, kernel_norm < 1, _fixed_point),
+        where={rank: Min(n, d)},
+        uses=("prop-1.zero-mode", "lemma-5"),
+        by_hand=_RENEWAL,
+    ),
+    Claim(
+        "prop-1.any-rank",
+        "Proposition 1, (16)",
+        "The printed limit holds whatever the rank of $A$.",
+        _printed_limit,
+        given=(kernel_norm < 1,),
+        sampler=recursion(Model({2: 1, 0: 1}, gamma="1/2", Delta=0, zeta="1/2"), also={d: Integer(2)}),
+        on_record="refuted",
+        correction="prop-1.corrected",
+    ),
+    Claim(
+        "prop-1.any-step",
+        "Proposition 1",
+        "The condition $‖K‖ < 1$ alone makes the loss converge. At $ζ = 1$ the kernel is zero for every "
+        "step.",
+        rate < 1,
+        given=(kernel_norm < 1,),
+        sampler=recursion(Model({1: 1}, gamma=3, Delta=0, zeta=1)),
+        on_record="refuted",
+        correction="prop-1.corrected",
+    ),
+    Claim(
+        "prop-1.corrected",
+        "Proposition 1, (16)",
+        "For $λ_max < 1$ and any rank, the limit has the rank in place of $d$.",
+        equal(loss_limit, R_tilde / 2 * (1 - rank / n) / (1 - kernel_norm)),
+        given=(n >= 1, kernel_norm < 1, _fixed_point),
+        uses=("prop-1.zero-mode", "lemma-5"),
+        by_hand=_RENEWAL,
+    ),
+]

@@ -1,0 +1,185 @@
+"""Theorem 2 and Proposition 14: the Malthusian exponent and the rate of convergence."""
+
+from collections.abc import Set
+from itertools import pairwise
+
+import numpy as np
+from flint import fmpq
+from sympy import ImmutableMatrix, Max, Symbol, sqrt
+
+from sgdm.derivations.claim import Claim, Sample
+from sgdm.derivations.enumeration import exact_array, points_of, run_all
+from sgdm.derivations.notation import (
+    KERNEL_GF,
+    MOMENT_MATRIX,
+    M,
+    NamedMatrix,
+    Quantity,
+    derived,
+    equal,
+    k,
+    kernel_gf,
+    kernel_norm,
+    kernel_summand,
+    lambda_max,
+    m,
+    nu,
+    printed_xi_inverse,
+    rate,
+    xi_inverse,
+)
+from sgdm.derivations.volterra import Model, multiplicity, recursion
+from sgdm.symbolic.eigensystem import lambda_2, lambda_3
+from sgdm.symbolic.symbols import Delta, Gamma, Omega, gamma, s, t, z, zeta
+
+mean_loss, psi = Quantity("𝔼 f(x_t)"), Quantity("ψ(t)")
+moments, kick = NamedMatrix("v", 3, 1), NamedMatrix("y", 3, 1)
+nilpotent = NamedMatrix("N", 3, 3)
+
+_HALVING = Model({1: 2}, gamma=1, Delta=0, zeta="1/2")
+_SETTINGS = [
+    Model(spectrum, gamma=step, Delta=momentum, zeta=fraction)
+    for spectrum in ({1: 1}, {"1/2": 1, "3/2": 1})
+    for step, momentum, fraction in (
+        (1, 0, "1/2"),
+        ("1/2", "1/4", "1/2"),
+        ("1/5", "3/4", "1/4"),
+        ("3/2", "1/3", "9/10"),
+    )
+]
+
+
+def _identity_matrix(wanted: Set[Symbol]) -> Sample:
+    A, start, steps = exact_array(np.eye(2)), exact_array([[1], [1]]), 6
+    runs = run_all(A, A, 0 * start, start, size=1, steps=steps, step=fmpq(1), momentum=fmpq(0))
+    columns = {
+        t: exact_array(range(steps + 1)),
+        mean_loss: runs.losses.sum(axis=1) / 2**steps,
+        psi: _HALVING.losses(steps + 1),
+    }
+    description = (
+        f"It holds over all {2**steps} sequences of {steps} batches, from $x₀ = (1, 1)$ with $b = 0$."
+    )
+    return Sample("enumeration", list(points_of(runs, columns, wanted)), description)
+
+
+_noise = gamma**2 * zeta * (1 - zeta) * s**2
+_scale = _noise / (Omega**2 - 4 * Delta)
+_pair = 1 - z * (-2 * Delta + Omega**2) + z**2 * Delta**2
+_lines = [
+    _scale * (-2 * Delta / (1 - z * Delta) + lambda_2 / (1 - z * lambda_2) + lambda_3 / (1 - z * lambda_3)),
+    _scale * (-2 * Delta / (1 - z * Delta) + (-2 * Delta + Omega**2 - 2 * z * Delta**2) / _pair),
+    _noise * (1 + z * Delta) / ((1 - z * Delta) * _pair),
+    _noise
+    * (1 + z * Delta)
+    / ((1 - z * Delta) * (1 + z * Delta + sqrt(z) * Omega) * (1 + z * Delta - sqrt(z) * Omega)),
+]
+
+CLAIMS = [
+    Claim(
+        "eq-52",
+        "(52), and the proof of Proposition 3",
+        "Each line of the sum for $K̃(z)$ equals the next, and the function derived from the update rule.",
+        (
+            *(equal(*pair) for pair in pairwise([*_lines, kernel_gf])),
+            equal(kernel_gf, derived("kernel_gf").body),
+        ),
+        where={**KERNEL_GF, nu: (1 - zeta) / zeta},
+        by_hand="The first line sums three geometric series.",
+    ),
+    Claim(
+        "eq-17.batches",
+        "the example against (17)",
+        "For $A = I₂$, $γ = 1$, $Δ = 0$ and batches of one row, the mean loss is exactly $ψ$, and halves "
+        "at each step.",
+        (equal(mean_loss, psi), equal(psi, 2**-t)),
+        sampler=_identity_matrix,
+        on_record="checked",
+    ),
+    Claim(
+        "eq-17",
+        "(17), (51), (52)",
+        "The root of $K̃(Ξ) = 1$, written $Ξ_printed$, gives the rate when it exceeds $λ_max$.",
+        equal(rate, printed_xi_inverse),
+        given=(printed_xi_inverse > lambda_max,),
+        sampler=recursion(_HALVING),
+        on_record="refuted",
+        uses=("eq-17.batches",),
+        correction="eq-17.corrected",
+    ),
+    Claim(
+        "eq-17.corrected",
+        "(17), (51), (52)",
+        "The Malthusian exponent solves $Ξ K̃(Ξ) = 1$. When the loss is $z^{−t}$, the recursion (37) has the "
+        "solution $z^{−t} v$, whose first entry is $z K̃_j(z)$.",
+        equal(moments, z * (M * moments + kick)),
+        where={
+            moments: ImmutableMatrix([1, z, z * Omega / (1 + z * Delta)]) * (z * kernel_gf),
+            kick: ImmutableMatrix([nu * Gamma**2, 0, 0]),
+            M: MOMENT_MATRIX,
+            **KERNEL_GF,
+        },
+        uses=("eq-52", "lemma-5"),
+        by_hand="These moments give back the loss $z^{−t}$ exactly when their first entries average to 1. "
+        "By the renewal theorem this solution dominates.",
+    ),
+    Claim(
+        "thm-2",
+        "Theorem 2, (18)",
+        "The rate is the larger of $λ_max$ and the inverse of the exponent (17).",
+        equal(rate, Max(lambda_max, printed_xi_inverse)),
+        given=(kernel_norm < 1,),
+        sampler=recursion(_HALVING),
+        on_record="refuted",
+        uses=("eq-17.batches",),
+        correction="thm-2.corrected",
+    ),
+    Claim(
+        "thm-2.corrected",
+        "Theorem 2, (18)",
+        "With $Ξ$ the root of $Ξ K̃(Ξ) = 1$, the rate is as stated, and for finite $n$ it is $Ξ⁻¹$.",
+        (equal(rate, xi_inverse), xi_inverse > lambda_max),
+        given=(kernel_norm < 1, lambda_max < 1),
+        sampler=recursion(*_SETTINGS),
+        on_record="checked",
+        uses=("eq-17.corrected", "prop-14"),
+    ),
+    Claim(
+        "thm-2.constant",
+        "Theorem 2, (18), and after (10)",
+        "The loss is at most a constant times the rate to the power $t$. If so, the rate is a simple root "
+        "of the loss's recurrence.",
+        equal(multiplicity, 1),
+        given=(rate < 1,),
+        sampler=recursion(Model({1: 1}, gamma="1/4", Delta="1/4", zeta=1)),
+        on_record="refuted",
+        correction="thm-2.constant.corrected",
+    ),
+    Claim(
+        "thm-2.constant.corrected",
+        "Theorem 2, (18), and after (10)",
+        "At critical damping $N = M_j − Δ I$ has a zero cube. So the forcing, and at $ζ = 1$ the loss, "
+        "can carry a factor $t²$, and no more.",
+        equal(nilpotent**3, ImmutableMatrix.zeros(3, 3)),
+        where={nilpotent: MOMENT_MATRIX - Delta * ImmutableMatrix.eye(3), Omega: 2 * k, Delta: k**2},
+    ),
+    Claim(
+        "prop-14",
+        "Proposition 14, Theorem 2",
+        "For finite $n$ and $ζ < 1$, $Ξ < 1/λ_max$ with either definition of $Ξ$. A mode with real roots "
+        "$±k$ and $±m$ has $λ_2_j = k²$, and its summand of $K̃$ grows without bound as $z → 1/k²$.",
+        kernel_gf >= nu * Gamma**2 / (1 - z * k**2),
+        given=(nu > 0, m >= 0, m <= k, z >= 0, z * k**2 < 1),
+        where={kernel_gf: kernel_summand(z).xreplace({Omega**2: (k + m) ** 2}), Delta: k * m},
+        uses=("eq-52", "lemma-5", "eq-38.kappa", "prop-14.complex"),
+        by_hand="The other summands are not negative, so the mean passes 1 before the first pole.",
+    ),
+    Claim(
+        "prop-14.complex",
+        "Proposition 14, Theorem 2",
+        "For complex roots, where $|λ_2_j| = Δ$, the summand grows without bound as $z → 1/Δ$.",
+        kernel_gf >= nu * Gamma**2 / (2 * (1 - z * Delta)),
+        given=(nu > 0, Omega**2 <= 4 * Delta, z >= 0, z * Delta < 1),
+        where=KERNEL_GF,
+    ),
+]

@@ -1,0 +1,113 @@
+"""Computes the verdict on each claim."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import sympy
+from sympy import Expr
+
+from sgdm.derivations.claim import Claim, Sample
+from sgdm.derivations.claims import CLAIMS
+from sgdm.numeric.progress import Progress, silent
+from sgdm.symbolic.provers import Judgement, Prover, Verdict
+from sgdm.symbolic.provers.judgement import GROUNDS, Point
+from sgdm.symbolic.provers.points import Evaluation
+
+# No proof takes a hundredth of this, so a busy machine reaches the same verdicts.
+_SECONDS = 300
+_LONGEST_EXACT = 16
+
+
+@dataclass(frozen=True)
+class Outcome:
+    claim: Claim
+    verdict: Verdict
+    method: str
+    evidence: str
+    counterexample: Point = field(default_factory=dict)
+
+
+def judge_claims(claims: Sequence[Claim], progress: Progress = silent) -> list[Outcome]:
+    """Judge the claims, and on the way those that they use."""
+    known: dict[Claim, Outcome] = {}
+
+    def outcome_of(claim: Claim) -> Outcome:
+        if claim not in known:
+            accepted = ("proved", "checked") if claim.sampler else ("proved",)
+            if fallen := [name for name in claim.uses if outcome_of(CLAIMS[name]).verdict not in accepted]:
+                known[claim] = Outcome(
+                    claim, "undecided", "none", f"It rests on {fallen[0]}, which does not stand."
+                )
+            elif claim.sampler:
+                known[claim] = from_sample(claim)
+            else:
+                known[claim] = from_judgement(claim, prover.judge(*claim.written_out()))
+        return known[claim]
+
+    with Prover(_SECONDS) as prover:
+        for done, claim in enumerate(claims, 1):
+            outcome_of(claim)
+            progress("Judging claims", done, len(claims))
+    return [known[claim] for claim in claims]
+
+
+def from_judgement(claim: Claim, judgement: Judgement) -> Outcome:
+    evidence = judgement.evidence
+    if judgement.verdict == "proved":
+        evidence = GROUNDS[judgement.method].replace("[0, ∞)", "$[0, ∞)$")
+        if judgement.real_only:
+            evidence += " Nothing is claimed where a side is not real."
+        if judgement.witness:
+            evidence += f" The proof is not vacuous: it applies at {_spelt(judgement.witness)}."
+    elif judgement.counterexample is not None:
+        evidence = _failure(judgement.counterexample, judgement.sides)
+    return Outcome(claim, judgement.verdict, judgement.method, evidence, judgement.counterexample or {})
+
+
+def from_sample(claim: Claim) -> Outcome:
+    assert claim.sampler
+    statement, given = claim.written_out()
+    wanted = sympy.Tuple(statement, *given).free_symbols
+    sample = claim.sampler(wanted)
+    tried = 0
+    for point in sample.points:
+        at = Evaluation(point, settle_ties=True)
+        if not all(map(at.truth, given)):
+            continue
+        tried += 1
+        for part in statement:
+            truth = at.truth(part)
+            if not truth:
+                shown = {symbol: value for symbol, value in point.items() if symbol in wanted}
+                sides = (at.exact(part.lhs), at.exact(part.rhs)) if truth is False else None
+                return _against(claim, sample, shown, sides)
+    if sample.doubt or not tried:
+        reason = sample.doubt or "No point that was tried meets the hypotheses."
+        return Outcome(claim, "undecided", "none", f"{sample.description} {reason}".strip())
+    return Outcome(claim, "checked", sample.method, sample.description)
+
+
+def _against(claim: Claim, sample: Sample, point: Point, sides: tuple[Expr, Expr] | None) -> Outcome:
+    if sides is None:
+        return Outcome(claim, "undecided", "none", f"The statement has no value at {_spelt(point)}.")
+    evidence = f"{sample.description} {_failure(point, sides)}"
+    if sample.exact:
+        return Outcome(claim, "refuted", sample.method, evidence, point)
+    return Outcome(claim, "undecided", "none", f"{evidence} Inexact values refute nothing.")
+
+
+def _failure(point: Point, sides: tuple[Expr, Expr] | None) -> str:
+    if sides is None:
+        return f"It is false at {_spelt(point)}."
+    left, right = (_value(side).removeprefix("= ") for side in sides)
+    return f"At {_spelt(point)} the left side is ${left}$ and the right side is ${right}$."
+
+
+def _spelt(point: Point) -> str:
+    return ", ".join(f"${symbol} {_value(value)}$" for symbol, value in point.items())
+
+
+def _value(number: Expr) -> str:
+    if number.is_Rational and len(str(number)) <= _LONGEST_EXACT:
+        return f"= {number}"
+    return f"≈ {sympy.sstr(number.evalf(30).evalf(6), min=-10, max=10)}"

@@ -1,0 +1,48 @@
+"""`sgdm verify`: the paper's claims, judged."""
+
+from dataclasses import asdict
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from sgdm.cli.options import AsJson
+from sgdm.cli.terminal import print_json, progress_bar
+from sgdm.symbolic.errors import InputError
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    LATEX = "latex"
+
+
+def command(
+    ids: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ID]...", help="Claims to show in full, such as eq-17 or 'prop-5*'."),
+    ] = None,
+    style: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="latex prints a complete document.")
+    ] = Format.TEXT,
+    as_json: AsJson = False,
+) -> None:
+    """Prove, check or refute the paper's claims. Exits with 1 if a verdict is not the one on record."""
+    if as_json and style == Format.LATEX:
+        raise InputError("--json and --format latex are two different outputs; give one of them.")
+    from sgdm.derivations.claims import select
+    from sgdm.derivations.judging import judge_claims
+    from sgdm.derivations.report import document
+    from sgdm.verification import summarise
+
+    claims = select(ids or [])
+    with progress_bar() as progress:
+        outcomes = judge_claims(claims, progress)
+    result = summarise(outcomes)
+    if as_json:
+        print_json(asdict(result))
+    elif style == Format.LATEX:
+        typer.echo(document(outcomes))
+    else:
+        typer.echo("\n\n".join(map(repr, result.claims)) if ids else result)
+    if not result.as_recorded:
+        raise typer.Exit(1)

@@ -1,0 +1,156 @@
+"""The paper's claims, judged."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from html import escape
+from itertools import groupby
+from textwrap import fill
+from typing import get_args
+
+from sgdm.derivations import prose, showing
+from sgdm.derivations.claims import TOPICS, select
+from sgdm.derivations.judging import Outcome, judge_claims
+from sgdm.numeric.progress import Progress, silent
+from sgdm.symbolic.provers import Verdict
+
+_WIDTH = 110
+
+
+@dataclass(frozen=True, repr=False)
+class Finding:
+    """One claim with its verdict. ``counterexample`` holds exact values, as SymPy prints them."""
+
+    id: str
+    verdict: Verdict
+    on_record: Verdict
+    topic: str
+    place: str
+    says: str
+    statement: tuple[str, ...]
+    hypotheses: tuple[str, ...]
+    definitions: dict[str, str]
+    method: str
+    evidence: str
+    counterexample: dict[str, str] | None
+    uses: tuple[str, ...]
+    by_hand: str | None
+    correction: str | None
+
+    def __repr__(self) -> str:
+        formulas = {
+            "Statement": self.statement,
+            "Given": self.hypotheses,
+            "Where": [f"{name} = {value}" for name, value in self.definitions.items()],
+        }
+        sentences = {
+            "Evidence": self.evidence,
+            "Rests on": ", ".join(self.uses),
+            "Left to hand": self.by_hand,
+            "Correction": self.correction,
+        }
+        lines = [f"{self.id}: {_verdict(self)}", _row("Place", self.place, 14), _row("Says", self.says, 14)]
+        lines += [f"{heading:14}" + f"\n{'':14}".join(items) for heading, items in formulas.items() if items]
+        return "\n".join(lines + [_row(heading, text, 14) for heading, text in sentences.items() if text])
+
+
+@dataclass(frozen=True, repr=False)
+class Verification:
+    """The findings in order. ``verification["eq-17"]`` picks one by its id."""
+
+    claims: tuple[Finding, ...]
+
+    @property
+    def as_recorded(self) -> bool:
+        """Whether every verdict is the one on record, so that a known erratum is no failure."""
+        return all(finding.verdict == finding.on_record for finding in self.claims)
+
+    def __getitem__(self, id: str) -> Finding:
+        return {finding.id: finding for finding in self.claims}[id]
+
+    def __repr__(self) -> str:
+        if len(self.claims) == 1:
+            return repr(self.claims[0])
+        width = max(len(finding.id) for finding in self.claims) + 2
+        lines = []
+        for topic, findings in groupby(self.claims, lambda finding: finding.topic):
+            rows = (_row(f"  {f.id:{width}}{f.verdict}", _summary(f), width + 13) for f in findings)
+            lines += [topic, *rows, ""]
+        return "\n".join([*lines, self._tally()])
+
+    def _repr_html_(self) -> str:
+        rows = (
+            "".join(
+                f'<td style="text-align: left">{escape(cell)}</td>' for cell in (f.id, f.verdict, _summary(f))
+            )
+            for f in self.claims
+        )
+        return (
+            f"<table><caption>{self._tally()}</caption>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+        )
+
+    def _tally(self) -> str:
+        counts = Counter(finding.verdict for finding in self.claims)
+        listed = ", ".join(f"{counts[verdict]} {verdict}" for verdict in get_args(Verdict) if counts[verdict])
+        changed = ", ".join(finding.id for finding in self.claims if finding.verdict != finding.on_record)
+        return f"{listed}. " + (
+            f"Not as on record: {changed}." if changed else "Every verdict is the one on record."
+        )
+
+
+def verify(*ids: str | Iterable[str], progress: Progress = silent) -> Verification:
+    """Judge the claims with these ids, or all of them. An id may be a pattern such as ``"prop-5*"``.
+
+    >>> verify("eq-17")["eq-17"].verdict
+    'refuted'
+    """
+    names = [name for given in ids for name in (given if isinstance(given, list | tuple | set) else [given])]
+    return summarise(judge_claims(select(map(str, names)), progress))
+
+
+def summarise(outcomes: Sequence[Outcome]) -> Verification:
+    return Verification(tuple(map(_finding, outcomes)))
+
+
+def _finding(outcome: Outcome) -> Finding:
+    claim = outcome.claim
+    named = showing.definitions(claim, shared=True)
+    return Finding(
+        id=claim.id,
+        verdict=outcome.verdict,
+        on_record=claim.on_record,
+        topic=next(
+            topic for topic, claims in TOPICS.items() if any(other.id == claim.id for other in claims)
+        ),
+        place=claim.place,
+        says=prose.as_text(claim.says),
+        statement=tuple(map(showing.as_text, claim.parts)),
+        hypotheses=tuple(map(showing.as_text, claim.given)),
+        definitions={str(symbol): showing.as_text(value) for symbol, value in named.items()},
+        method=outcome.method,
+        evidence=prose.as_text(outcome.evidence),
+        counterexample={str(symbol): str(value) for symbol, value in outcome.counterexample.items()} or None,
+        uses=claim.uses,
+        by_hand=prose.as_text(claim.by_hand) or None,
+        correction=claim.correction or None,
+    )
+
+
+def _verdict(finding: Finding) -> str:
+    return finding.verdict + (f", but {finding.on_record} on record" * (finding.verdict != finding.on_record))
+
+
+def _summary(finding: Finding) -> str:
+    """The claim's first sentence, and where to look next."""
+    first = finding.says.partition(". ")[0].removesuffix(".") + "."
+    return first + (f" See {finding.correction}." if finding.correction else "")
+
+
+def _row(heading: str, text: str, indent: int) -> str:
+    return fill(
+        text,
+        _WIDTH,
+        initial_indent=heading.ljust(indent),
+        subsequent_indent=" " * indent,
+        break_on_hyphens=False,
+    )
