@@ -162,7 +162,7 @@ def fewest_steps(
         reached[model] = min(reached.get(model, most), crossing)
         return math.log(crossing + 1)
 
-    tuned = _Search(forecast, rule, fixed, cost, horizon, progress, tolerance=3e-3).run()
+    tuned = _Search(forecast, rule, fixed, cost, horizon, progress, tolerance=1e-4).run()
     below = forecast.curve(tuned.method, horizon(), tuned.model) <= target
     return tuned, int(np.argmax(below)) if below.any() else None
 
@@ -238,7 +238,7 @@ class _Search:
         if not self.axes:
             return point
         costly = self.model != "volterra"
-        tolerance = max(self.tolerance, 1e-3 * costly)
+        tolerance = max(self.tolerance, 3e-3 * costly)
         middles = np.array([axis.low + axis.high for axis in self.axes]) / 2
         # Nelder–Mead can stall on a collapsed simplex, so it is restarted.
         for size in (0.5,) if costly else (0.5, 0.1):

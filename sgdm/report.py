@@ -109,4 +109,9 @@ class Report:
             lines.insert(1, r"\hline")
         comments = [f"% {line}" for text in (self.title, *self.notes) for line in textwrap.wrap(text, _WIDTH)]
         table = [rf"\begin{{tabular}}{{l{column * others}}}", r"\hline", *lines, r"\hline", r"\end{tabular}"]
-        return "\n".join([*comments, *([r"{\footnotesize", *table, "}"] if others > 2 else table)])
+        return "\n".join(
+            [
+                *comments,
+                *([r"{\footnotesize\setlength{\tabcolsep}{3pt}", *table, "}"] if others > 2 else table),
+            ]
+        )

@@ -1,0 +1,162 @@
+import itertools
+from fractions import Fraction
+from math import comb
+
+import mpmath
+import numpy as np
+import oracles
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import mp
+
+import sgdm
+from sgdm.numeric.curves import spectrum_curve
+
+S = sgdm.Eigenvalues([0.5, 1, 1.5, 2])
+PAPER = sgdm.heavy_ball(gamma=0.4, momentum=0.5)
+HALF, ONE = Fraction(1, 2), Fraction(1)
+
+
+def test_reference_values():
+    loss = sgdm.loss_curve(S, PAPER, batch_fraction=0.5, steps=10, digits=20).to_dict()["loss"]
+    assert [Fraction(x) for x in loss[:4]] == [
+        Fraction(x) for x in ("1.125", ".684375", ".393678125", ".267024609375")
+    ]
+    assert loss[10] == "0.017561280515223653838"
+    law = sgdm.MarchenkoPastur(2)
+    assert sgdm.loss_curve(law, PAPER, batch_fraction=0.5, steps=100, digits=20).to_dict()["loss"][100] == (
+        "3.3038023857368571103e-6"
+    )
+    for steps in (100, 5000):
+        loss = sgdm.loss_curve(law, PAPER, batch_fraction=0.5, steps=steps).loss
+        assert loss[100] == pytest.approx(3.3038023857368571103e-6, rel=1e-11)
+    settled = sgdm.loss_curve(sgdm.MarchenkoPastur(0.5), PAPER, batch_fraction=0.5, steps=3000).loss
+    assert settled[-1] == pytest.approx(0.33492855684535901413, rel=1e-11)
+
+
+@pytest.mark.parametrize("name", ["heavy_ball", "nesterov"])
+def test_the_curve_is_the_mean_over_all_batches(name):
+    # Where every U_ij² is 1/n and each row joins the batch by its own coin, the Volterra equation is exact.
+    A = np.array([[1, 2], [1, -2]], dtype=object)  # singular values √2 and √8
+    zeta, gamma, momentum = Fraction(1, 3), Fraction(1, 5), Fraction(1, 2)
+    batches = [
+        (list(rows), zeta**size * (1 - zeta) ** (2 - size))
+        for size in range(3)
+        for rows in itertools.combinations(range(2), size)
+    ]
+    expected = oracles.enumerated_losses(
+        getattr(oracles, name)(gamma, momentum), A, np.array([ONE, ONE]), batches, 5
+    )
+    method = getattr(sgdm, name)(gamma=gamma, momentum=momentum)
+    found = sgdm.loss_curve(
+        sgdm.Eigenvalues([2, 8]), method, batch_fraction=zeta, steps=5, signal=2, noise=0
+    ).loss
+    assert found == pytest.approx([float(x) for x in expected], rel=1e-13)
+
+
+@pytest.mark.parametrize("gamma", [0.4, 1.1, 1.5])
+def test_the_rate_is_the_curves_measured_decay(gamma):
+    method = sgdm.heavy_ball(gamma=gamma, momentum=0.5)
+    loss = sgdm.loss_curve(S, method, batch_fraction=0.5, steps=500).loss
+    assert loss[500] / loss[499] == pytest.approx(sgdm.analyze(S, method, batch_fraction=0.5).rate, rel=1e-11)
+
+
+tenths = st.integers(-9, 9).map(lambda k: Fraction(k, 10))
+
+
+@given(a=tenths, b=tenths, c=tenths, gamma=st.sampled_from([0.02, 0.3, 2]), zeta=st.sampled_from([0.1, 0.9]))
+def test_random_rules_match_direct_recursion(a, b, c, gamma, zeta):
+    eigenvalues = [0, 0.3, 2]
+    method = sgdm.UpdateRule(oracles.TWO_BUFFERS)(gamma=gamma, a=a, b=b, c=c)
+    options = {"batch_fraction": zeta, "steps": 20, "signal": 3, "noise": 0.5}
+    fast, precise = (
+        sgdm.loss_curve(sgdm.Eigenvalues(eigenvalues), method, **options, digits=d).loss for d in (None, 30)
+    )
+    with mpmath.workdps(45):
+        rule = oracles.two_buffers(*map(mp, (gamma, a, b, c)))
+        expected = oracles.stepped_losses(rule, [mp(s) for s in eigenvalues], mp(zeta), 20, 3, mp(0.5))
+        assert max(abs(precise / expected - 1)) < 1e-30
+        assert max(abs(fast / expected - 1)) < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("eigenvalues", "gamma", "momentum", "zeta", "steps", "solver"),
+    [
+        ([0.5, 1, 1.5, 2], 0.4, 0.5, HALF, 1300, "fft"),  # falls by 1e-227
+        ([1e-12, 1], 0.4, 0.5, HALF, 600, "stepping"),  # falls fast, then slowly
+        (
+            [1, 10**4],
+            Fraction(4, 101**2),
+            Fraction(99, 101) ** 2,
+            ONE,
+            1500,
+            "product",
+        ),  # critical at both edges
+    ],
+)
+def test_hard_curves_keep_nine_digits_at_every_step(eigenvalues, gamma, momentum, zeta, steps, solver):
+    method = sgdm.heavy_ball(gamma=gamma, momentum=momentum)
+    curve = spectrum_curve(sgdm.Eigenvalues(eigenvalues), method, zeta, steps, ONE, Fraction(0))
+    with mpmath.workdps(30):
+        rule = oracles.heavy_ball(mp(gamma), mp(momentum))
+        expected = oracles.stepped_losses(rule, [mp(s) for s in eigenvalues], mp(zeta), steps, 1, 0)
+    assert curve.solver == solver
+    assert curve.loss == pytest.approx([float(x) for x in expected], rel=1e-11, abs=0)
+
+
+@pytest.mark.parametrize(("exponent", "gamma", "momentum"), [(1.2, 0.002, 0.9), (0.1, 0.003, 0.999)])
+def test_compression_keeps_the_accuracy_even_of_lightly_damped_modes(exponent, gamma, momentum):
+    s = np.arange(1, 8001.0) ** -exponent
+    s /= s.mean()
+    spectrum, method = sgdm.PowerLaw(exponent, len(s)), sgdm.heavy_ball(gamma=gamma, momentum=momentum)
+    curve = spectrum_curve(spectrum, method, Fraction(9, 10), 1000, ONE, ONE)
+    xx, xv, vv, pull, expected = (s + 1) / len(s), 0 * s, 0 * s, gamma * 0.9 * s, []
+    for _ in range(1001):
+        expected.append(xx.sum() / 2)
+        kick = gamma**2 * 0.09 * s * s * 2 * expected[-1] / len(s)
+        vv = momentum**2 * vv - 2 * momentum * pull * xv + pull**2 * xx + kick
+        cross = momentum * xv - pull * xx
+        xx, xv = xx + 2 * cross + vv, cross + vv
+    assert curve.nodes < len(s) / 3
+    assert curve.loss == pytest.approx(expected, rel=1e-10, abs=0)
+
+
+@pytest.mark.parametrize("ratio", ["1/2", "1", "101/100"])
+def test_marchenko_pastur_curves_match_the_laws_moments(ratio):
+    # Full-batch descent has ψ(t) = E[(1 − γs)^2t]/2, and the law's moments are Narayana polynomials.
+    y, t = 1 / Fraction(ratio), 12
+
+    def moment(k):
+        return sum(y**j * Fraction(comb(k, j) * comb(k - 1, j), j + 1) for j in range(k)) if k else 1
+
+    expected = sum(comb(2 * t, k) * Fraction(-1, 4) ** k * moment(k) for k in range(2 * t + 1)) / 2
+    for digits in (None, 20):
+        curve = sgdm.loss_curve(
+            sgdm.MarchenkoPastur(ratio),
+            sgdm.sgd(gamma=0.25),
+            batch_fraction=1,
+            steps=t,
+            signal=0,
+            digits=digits,
+        )
+        assert float(curve.loss[t]) == pytest.approx(float(expected), rel=1e-13)
+
+
+def test_curves_at_the_ends_of_the_range():
+    one = sgdm.Eigenvalues([3])
+    solved = sgdm.loss_curve(one, sgdm.sgd(gamma="1/3"), batch_fraction=1, steps=2, digits=10)
+    assert list(solved.loss) == [2, 0, 0]
+    blown = sgdm.loss_curve(one, sgdm.sgd(gamma=1000), batch_fraction=0.5, steps=200)
+    assert blown.to_dict()["loss"][-1] is None
+    assert "diverges" in blown.warnings[0]
+    assert list(sgdm.loss_curve(one, PAPER, batch_fraction=0.5, steps=0).loss) == [2]
+    assert not sgdm.loss_curve(one, PAPER, batch_fraction=0.5, steps=5, signal=0, noise=0).loss.any()
+
+
+def test_simulated_runs_follow_the_prediction():
+    options = {"batch_fraction": 0.5, "steps": 15, "runs": 40, "seed": 1}
+    runs = sgdm.simulate(sgdm.MarchenkoPastur(2, n=400), PAPER, **options)
+    assert runs.mean == pytest.approx(runs.prediction, rel=0.1)
+    assert ((runs.p10 < runs.prediction) & (runs.prediction < runs.p90)).all()
+    assert runs == sgdm.simulate(sgdm.MarchenkoPastur(2, n=400), PAPER, **options)

@@ -1,0 +1,98 @@
+from fractions import Fraction
+
+import pytest
+import sympy
+
+import sgdm
+from sgdm.symbolic import hurwitz, optimum
+from sgdm.symbolic.rules import system_of
+from sgdm.symbolic.symbols import Delta, gamma, s, z, zeta
+
+
+def test_names_are_sorted_into_state_temporaries_and_hyperparameters():
+    rule = sgdm.UpdateRule(
+        "d = λ*g + beta^2*m\nm = d; y = x - γ*d; old = x; x = y + Δ*(x - last); last = old"
+    )
+    assert rule.hyperparameters == ("gamma", "Delta", "beta", "lambda")
+    assert dict(zip(map(str, system_of(rule).state), system_of(rule).rest, strict=True)) == {
+        "x": 1,
+        "last": 1,
+        "m": 0,
+    }
+    method = rule(gamma="1/3", momentum=0.5, beta=0.1, lambda_=2)
+    assert method.parameters == {"gamma": Fraction(1, 3), "Delta": 0.5, "beta": Fraction(1, 10), "lambda": 2}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("m = a*m + g; v = b*v + g^2; x = x - gamma*m/sqrt(v)", "nonlinear"),
+        ("x = x - gamma*sign(g)", "nonlinear"),
+        ("x = x - gamma*g/t", "time-varying"),
+        ("k = k + 1; x = x - gamma*g", "time-varying"),
+        ("x = x - gamma*(g + decay*x)", "weight decay"),
+        ("m = Delta*m; x = x - gamma*m", "never reaches x"),
+        ("m = m + g", "never assigns x"),
+        ("x = x - zeta*g", "reserved"),
+        ("a = a + g; b = b + a; c = c + b; x = x - c", "the limit is 3"),
+        ("x = x - g*9^9^9", "too large"),
+        ("x = x - g*(a + b + c + d + e)^11", "too large"),
+        ("x = x - " + "(" * 500 + "g" + ")" * 500, "too deep"),
+        ("x = x - g/(a - a)", "divides by zero"),
+        ("x = x - __import__('os').getpid()*g", "Unknown function"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_rules_outside_the_theory_are_refused(text, cause):
+    with pytest.raises(sgdm.InputError, match=cause):
+        sgdm.UpdateRule(text)
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"gamma": 1}, "needs a value for Delta"),
+        ({"gama": 1, "momentum": 0}, "Did you mean gamma"),
+        ({"gamma": 1, "momentum": 0, "Delta": 0}, "set twice"),
+        ({"gamma": 1, "lr": 1, "momentum": 0}, "give one"),
+        ({"gamma": 0, "momentum": 0}, "must be positive"),
+    ],
+)
+def test_bad_hyperparameters_are_refused(values, cause):
+    with pytest.raises(sgdm.InputError, match=cause):
+        sgdm.heavy_ball(**values)
+
+
+def test_values_at_a_pole_are_refused():
+    with pytest.raises(sgdm.InputError, match="divide by zero"):
+        sgdm.UpdateRule("x = x - g/(1 - a)")(a=1)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [sgdm.sgd, sgdm.heavy_ball, sgdm.qhm, sgdm.UpdateRule("m = a*m + g; v = b*v + m; x = x - gamma*v")],
+    ids=lambda rule: rule.text,
+)
+def test_the_cancellation_free_form_equals_the_derived_generating_function(rule):
+    memory, numerator = hurwitz.shifted_recurrence(system_of(rule))
+    order = len(memory)
+    names = hurwitz.numbered("d", order) + hurwitz.numbered("n", order)
+    field, *_ = sympy.field([hurwitz.e, zeta, s, *system_of(rule).hyperparameters], sympy.QQ)
+    point = dict(zip(names, memory + numerator, strict=True))
+    free, fed, b = ([a.xreplace(point) for a in image] for image in hurwitz.bilinear_image(order))
+    integrand = hurwitz.kernel_integrand(order)
+    values = [d + zeta * s * n for d, n in zip(free, fed, strict=True)] + b
+    summand = integrand.expr.xreplace(dict(zip(integrand.lines + integrand.constants, values, strict=True)))
+    derived = (z * sgdm.derive(rule).kernel_gf.expr).xreplace(
+        {sympy.Symbol("Omega"): 1 - gamma * zeta * s + Delta}
+    )
+    derived = derived.xreplace({sympy.Symbol("Gamma"): gamma * zeta * s, z: (1 - hurwitz.e) ** -2})
+    assert field.from_expr(zeta * (1 - zeta) * s**2 * summand) == field.from_expr(derived)
+
+
+def test_the_reduction_to_a_convex_problem():
+    problem, p, u, v, P, Q = optimum.reduction(), optimum.p, optimum.u, optimum.v, optimum.P, optimum.Q
+    nu, w = (1 - zeta) / zeta, u / (p * v)
+    assert sympy.cancel(problem.excess - (p**2 * v + p * nu * (P + Q) - u)) == 0
+    assert sympy.cancel(problem.momentum - (1 - p) / (1 + p) * (1 - w) / (1 + w)) == 0
+    assert sympy.cancel(problem.gamma - 4 / (zeta * v * (1 + p) * (1 + w))) == 0

@@ -1,0 +1,175 @@
+import math
+from fractions import Fraction
+
+import mpmath
+import numpy as np
+import oracles
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracles import mp
+from sklearn.datasets import load_diabetes
+
+import sgdm
+from sgdm.numeric.progress import silent
+from sgdm.numeric.search import best_found
+
+S = sgdm.Eigenvalues([0.5, 1, 1.5, 2])
+
+
+def gap(problem, method, zeta):
+    return sgdm.analyze(problem, method, batch_fraction=zeta).gap
+
+
+def test_reference_optima():
+    best = sgdm.tune(S, batch_fraction=0.5, digits=30).to_dict()["optimal"]
+    assert [best["gamma"], best["momentum"], best["rate"]] == [
+        "0.790246070376141388996028374703",
+        "0.200944761383833036342621587470",
+        "0.617125919235922125094989163751",
+    ]
+    law = sgdm.tune(sgdm.MarchenkoPastur(2), sgdm.heavy_ball, batch_fraction=0.5).optimal
+    assert (law.gamma, law.momentum, law.rate) == pytest.approx(
+        (0.826523899022, 0.561873583214, 0.822313675334), rel=1e-11
+    )
+
+
+@settings(max_examples=12)
+@given(
+    log_kappa=st.integers(0, 12),
+    log_zeta=st.integers(-9, 0),
+    count=st.sampled_from([2, 5, 40]),
+    seed=st.integers(0, 99),
+)
+def test_no_search_beats_the_convex_optimum(log_kappa, log_zeta, count, seed):
+    exponents = np.r_[0, 1, np.random.default_rng(seed).random(count - 2)]
+    spectrum, zeta = sgdm.Eigenvalues(10.0 ** (-log_kappa * exponents)), Fraction(10) ** log_zeta
+    best = sgdm.tune(spectrum, batch_fraction=zeta).optimal
+    searched = gap(spectrum, best_found(spectrum, sgdm.heavy_ball, {}, zeta, None, silent).method, zeta)
+    assert 1 - 1e-6 < searched / best.gap < 1 + 1e-11
+    theta = best.gap / (1 + math.sqrt(best.rate)) ** 2 * math.sqrt(spectrum.kappa)
+    assert theta**2 + float(1 / zeta - 1) * spectrum.icr * theta <= 1 + 1e-12
+
+
+def test_the_papers_choices():
+    tuning = sgdm.tune(sgdm.Eigenvalues([1, 2]), batch_fraction=0.5)
+    assert (tuning.proposition5.gamma, tuning.proposition5.momentum) == pytest.approx((8 / 169, 121 / 169))
+    assert tuning.proposition5.rate == pytest.approx(0.79254, abs=1e-5)
+    assert tuning.polyak.gamma == pytest.approx(8 / (1 + 2**0.5) ** 2)
+    assert tuning.batch_threshold == pytest.approx(6 / 7)  # ICR = 1.5/√2
+    assert tuning.optimal.iterations_per_decade == pytest.approx(-1 / math.log10(tuning.optimal.rate))
+
+
+def test_at_full_batch_the_optimum_is_polyaks_to_every_digit():
+    best = sgdm.tune(sgdm.Eigenvalues([1, 2]), batch_fraction=1, digits=60).optimal
+    with mpmath.workdps(80):
+        assert abs(best.rate / (17 - 12 * mpmath.sqrt(2)) - 1) < 1e-60
+
+
+@pytest.mark.parametrize("digits", [None, 30])
+@pytest.mark.parametrize(("zeta", "rate"), [(1, 0), (0.25, 0.75)])
+def test_one_eigenvalue_needs_no_momentum(zeta, rate, digits):
+    best = sgdm.tune(sgdm.Eigenvalues([3]), batch_fraction=zeta, digits=digits).optimal
+    assert (float(best.gamma), best.momentum, float(best.rate)) == (1 / 3, 0, rate)
+
+
+def test_the_saturating_batch_doubles_the_iterations():
+    law = sgdm.MarchenkoPastur(0.25, n=1000)
+    tuning = sgdm.tune(law, batch_fraction=1)
+    there = sgdm.tune(law, batch_fraction=tuning.saturating_batch_fraction).optimal
+    assert there.rate == pytest.approx(0.25**0.5, rel=1e-12)
+    assert tuning.saturating_batch_size == math.ceil(1000 * tuning.saturating_batch_fraction)
+
+
+def test_with_momentum_fixed_the_step_is_right_to_every_digit():
+    tuning = sgdm.tune(S, batch_fraction=0.5, momentum=0.3, digits=20)
+    assert (tuning.optimum, float(tuning.optimal.momentum)) == ("global", 0.3)
+    with mpmath.workdps(70):
+        values, bound = [mp(s) for s in (0.5, 1, 1.5, 2)], tuning.optimal.rate
+
+        def gain(shift):
+            rule = oracles.heavy_ball(tuning.optimal.gamma + shift, mp(0.3))
+            return sum(oracles.kernel_summand(rule, s, mp(0.5), 1 / bound) for s in values)
+
+        assert gain(mp("-1e-21")) > gain(0) < gain(mp("1e-21"))
+
+
+def test_published_full_batch_optima_of_other_rules():
+    spectrum = sgdm.Eigenvalues([1, 30, 100])
+    found = sgdm.tune(spectrum, sgdm.nesterov, batch_fraction=1)
+    assert found.optimal.rate == pytest.approx((1 - 2 / math.sqrt(301)) ** 2, rel=1e-8)
+    assert (found.optimum, found.polyak) == ("best found", None)
+    assert "may exist" in " ".join(str(found).split())
+    assert sgdm.tune(spectrum, sgdm.sgd, batch_fraction=1).optimal.gamma == pytest.approx(2 / 101, rel=1e-14)
+
+
+def test_qhm_does_at_least_as_well_as_the_methods_it_contains():
+    gaps = [
+        sgdm.tune(S, rule, batch_fraction=0.5).optimal.gap
+        for rule in (sgdm.heavy_ball, sgdm.nesterov, sgdm.qhm)
+    ]
+    assert gaps[2] >= max(gaps[:2])
+
+
+def test_another_spelling_gets_the_same_optimum():
+    best = sgdm.tune(S, sgdm.UpdateRule("v = beta*v - alpha*g; x = x + v"), batch_fraction=0.5).optimal
+    assert best.parameters == pytest.approx({"alpha": 0.7902460703761414, "beta": 0.20094476138383305})
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: sgdm.tune(sgdm.MarchenkoPastur(1), batch_fraction=0.5), "r = 1"),
+        (lambda: sgdm.tune(sgdm.Eigenvalues([0, 0]), batch_fraction=0.5), "Every eigenvalue is zero"),
+        (lambda: sgdm.tune(S, batch_fraction=0.5, gamma=1, momentum=0.5), "none is left"),
+        (lambda: sgdm.tune(S, batch_fraction=0.5, momentum=1.5), "found to converge"),
+        (lambda: sgdm.tune(S, batch_fraction=0.5, momentun=0.5), "Did you mean momentum"),
+    ],
+)
+def test_tuning_without_an_answer_says_why(call, cause):
+    with pytest.raises(sgdm.InputError, match=cause):
+        call()
+
+
+def test_a_finite_run_beats_a_grid_and_reports_its_flatness():
+    problem, options = sgdm.Eigenvalues([0, 0.01, 0.3, 1, 2]), {"batch_fraction": 0.2, "steps": 60}
+    tuning = sgdm.tune(problem, **options)
+
+    def loss(gamma, momentum):
+        return sgdm.loss_curve(problem, sgdm.heavy_ball(gamma=gamma, momentum=momentum), **options).loss[-1]
+
+    best = tuning.optimal
+    assert best.loss == pytest.approx(loss(best.gamma, best.momentum))
+    assert best.loss <= min(loss(g, m) for g in np.geomspace(0.01, 1, 7) for m in (0, 0.5, 0.8, 0.95))
+    assert [loss(end, best.momentum) / best.loss for end in tuning.gamma_range] == pytest.approx(
+        [1.1, 1.1], rel=5e-3
+    )
+    assert best.loss_limit > 0.1  # the least loss
+
+
+@pytest.fixture(scope="module")
+def lopsided():
+    """A few rows are long, so the paper's model allows too large a step."""
+    A, b = load_diabetes(return_X_y=True)
+    A = A[:120, :4].copy()
+    A[0] *= 30
+    return sgdm.LeastSquares(A, b[:120] - b[:120].mean())
+
+
+def test_on_data_a_finite_run_stays_inside_the_true_limit(lopsided):
+    best = sgdm.tune(lopsided, batch_size=4, steps=40, momentum=0.5).optimal
+    check = sgdm.analyze(lopsided, sgdm.heavy_ball(gamma=best.gamma, momentum=0.5), batch_size=4)
+    assert best.converges
+    assert best.gamma < check.gamma_max < check.gamma_max_model / 2
+    assert best.lr == pytest.approx(2 * best.gamma)
+
+
+def test_on_data_nothing_contradicts_divergence(lopsided):
+    tuning = sgdm.tune(lopsided, batch_size=4)
+    assert "unstable on this data" in " ".join(tuning.warnings)
+    result = sgdm.analyze(lopsided, sgdm.heavy_ball(**tuning.optimal.parameters), batch_size=4, digits=20)
+    assert (result.converges, result.regime, result.loss_limit) == (False, "divergent", None)
+    assert result.rate > 1 > result.kernel_norm
+    assert "kernel_norm" in result.model_based
+    assert not {"rate", "gap", "gamma_max"} & set(result.enclosures)
+    assert "float64" in " ".join(result.warnings)
