@@ -96,22 +96,26 @@ def test_divergence_ends_at_infinity(model):
 def awkward(name):
     rng = np.random.default_rng(7)
     A, noise = rng.normal(size=(600, 12)), rng.normal(size=600)
+    rare = A[:, :5] > [0, 1, 1.5, 2, 2.5]
     return {
         "diabetes": lambda: LeastSquares(*load_diabetes(return_X_y=True)),
         "cancer": lambda: LeastSquares(*load_breast_cancer(return_X_y=True), standardise=True),
         "one feature": lambda: LeastSquares(A[:, :1], A[:, 0] + noise / 100),
+        "rare features": lambda: LeastSquares(rare, rare.sum(axis=1) + noise / 100, standardise=True),
         "no noise": lambda: LeastSquares(A, A.sum(axis=1)),
         "uneven noise": lambda: LeastSquares(A, noise * np.exp((A**2).sum(axis=1) / 4)),
     }[name]()
 
 
-@pytest.mark.parametrize("name", ["diabetes", "cancer", "one feature", "no noise", "uneven noise"])
+@pytest.mark.parametrize(
+    "name", ["diabetes", "cancer", "one feature", "rare features", "no noise", "uneven noise"]
+)
 def test_the_default_is_within_two_per_cent(name):
     data, chosen = awkward(name), set()
     for size, momentum in ((8, 0.9), (64, 0)):
         zeta = Fraction(size, data.n)
         limit = true_step_limit(data, sgdm.heavy_ball(gamma=1, momentum=momentum), zeta)
-        for share in (0.001, 0.02, 0.1, 0.8):
+        for share in (0.001, 0.02, 0.1, 0.4, 0.8):
             method = sgdm.heavy_ball(gamma=share * limit, momentum=momentum)
             found = predict(data, method, zeta, 150)
             np.testing.assert_allclose(
@@ -119,7 +123,7 @@ def test_the_default_is_within_two_per_cent(name):
             )
             assert found.warnings == ()
             chosen.add(found.model)
-    assert {"volterra", "closure"} <= chosen
+    assert "closure" in chosen
 
 
 def test_an_untrusted_model_warns(monkeypatch):

@@ -31,8 +31,7 @@ MAX_WORK = 10**15
 MAX_EXACT_RANK = 2000
 
 _VOLTERRA_ERROR = 0.01
-_CLOSURE_SECOND_HAND_NOISE = 0.3
-_CLOSURE_COMPOUNDED_LOAD = 0.7
+_CLOSURE_RISK = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +140,7 @@ class _Diagnostics:
         if (worst := self._loads.max()) >= 1:
             return f"one row's load is {worst:.3g}, past the safe bound of 1, so the run may diverge"
         if model == "closure":
-            return None if self._closure_holds() else "small errors in the noise compound as the loss falls"
+            return None if self._closure_holds() else "too much of the noise feeds back through a few rows"
         return None if self._volterra_holds() else "the noise is spread too unevenly over the rows"
 
     def _volterra_holds(self) -> bool:
@@ -159,13 +158,12 @@ class _Diagnostics:
         )
 
     def _closure_holds(self) -> bool:
-        """It errs only in noise that noise has caused, and through the correlations between modes."""
+        """It errs only in noise that noise has caused, which matters where that stays in a few rows."""
         assert self._sums is not None
-        own_load = (self._sums * self._basis.fourth_powers).max()
-        return bool(
-            self._loads.max() * self._curve.elasticity < _CLOSURE_SECOND_HAND_NOISE
-            or own_load * (1 + self._curve.fall) < _CLOSURE_COMPOUNDED_LOAD
-        )
+        worst, average = self._loads.max(), self._loads.mean()
+        local_load = max(worst - average, (self._sums * self._basis.fourth_powers).max())
+        noise_share = min(self._curve.elasticity * worst / average, 1) if average else 0
+        return bool(local_load * noise_share * (1 + self._curve.fall) < _CLOSURE_RISK)
 
     @cached_property
     def _loads(self) -> Floats:
