@@ -13,7 +13,7 @@ from sgdm.symbolic.provers import Judgement, Prover, Verdict
 from sgdm.symbolic.provers.judgement import GROUNDS, Point
 from sgdm.symbolic.provers.points import Evaluation
 
-# No proof takes a hundredth of this, so a busy machine reaches the same verdicts.
+# No proof takes more than about a second, so a busy machine reaches the same verdicts.
 _SECONDS = 300
 _LONGEST_EXACT = 16
 
@@ -57,7 +57,7 @@ def from_judgement(claim: Claim, judgement: Judgement) -> Outcome:
         evidence = GROUNDS[judgement.method].replace("[0, ∞)", "$[0, ∞)$")
         if judgement.real_only:
             evidence += " Nothing is claimed where a side is not real."
-        if judgement.witness:
+        if claim.given and judgement.witness:
             evidence += f" The proof is not vacuous: it applies at {_spelt(judgement.witness)}."
     elif judgement.counterexample is not None:
         evidence = _failure(judgement.counterexample, judgement.sides)
@@ -67,8 +67,7 @@ def from_judgement(claim: Claim, judgement: Judgement) -> Outcome:
 def from_sample(claim: Claim) -> Outcome:
     assert claim.sampler
     statement, given = claim.written_out()
-    wanted = sympy.Tuple(statement, *given).free_symbols
-    sample = claim.sampler(wanted)
+    sample = claim.sampler(sympy.Tuple(statement, *given).free_symbols)
     tried = 0
     for point in sample.points:
         at = Evaluation(point, settle_ties=True)
@@ -78,9 +77,8 @@ def from_sample(claim: Claim) -> Outcome:
         for part in statement:
             truth = at.truth(part)
             if not truth:
-                shown = {symbol: value for symbol, value in point.items() if symbol in wanted}
                 sides = (at.exact(part.lhs), at.exact(part.rhs)) if truth is False else None
-                return _against(claim, sample, shown, sides)
+                return _against(claim, sample, point, sides)
     if sample.doubt or not tried:
         reason = sample.doubt or "No point that was tried meets the hypotheses."
         return Outcome(claim, "undecided", "none", f"{sample.description} {reason}".strip())

@@ -17,12 +17,12 @@ from sgdm.symbolic.symbols import Mean
 _OPENING = r"""\documentclass[10pt]{article}
 \usepackage[margin=1.1in]{geometry}
 \usepackage{amsmath,amssymb}
-\allowdisplaybreaks
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{4pt plus 1pt}
 \setlength{\emergencystretch}{3em}
-\newcommand{\claim}[3]{\par\addvspace{12pt}\pagebreak[2]%
-  \textbf{\texttt{#1}}\quad #2\hfill\textsc{#3}\par\nopagebreak\vspace{-2pt}\hrule\nopagebreak}
+\raggedbottom
+\newenvironment{claim}[3]{\par\begin{minipage}[t]{\linewidth}\setlength{\parskip}{3pt}%
+  \strut\texttt{#1}\quad #2\hfill\textsc{#3}\par\hrule\smallskip}{\end{minipage}\par\vspace{16pt}}
 \newcommand{\formulas}[2]{{\raggedright\lineskip=4pt\lineskiplimit=2pt\emph{#1} #2.\par}}
 \title{A machine check of\\\emph{Trajectory of Mini-Batch Momentum}}
 \author{Written by \texttt{sgdm verify}}
@@ -95,7 +95,7 @@ def _formula(name: str) -> str:
 def _claim(outcome: Outcome) -> str:
     claim = outcome.claim
     lines = [
-        rf"\claim{{{claim.id}}}{{{as_latex(claim.place)}}}{{{outcome.verdict}}}",
+        rf"\begin{{claim}}{{{claim.id}}}{{{as_latex(claim.place)}}}{{{outcome.verdict}}}",
         as_latex(claim.says),
         _gathered(showing.statement_latex(claim)),
     ]
@@ -107,15 +107,15 @@ def _claim(outcome: Outcome) -> str:
         if formulas:
             listed = ",\\quad\n".join(rf"\mbox{{$\displaystyle {formula}$}}" for formula in formulas)
             lines.append(rf"\formulas{{{heading}}}{{{listed}}}")
-    lines.append(rf"\emph{{Evidence.}} {as_latex(outcome.evidence)}")
+    lines.append(rf"\par\emph{{Evidence.}} {as_latex(outcome.evidence)}")
     if claim.uses:
         lines.append(r"\emph{Rests on} " + ", ".join(rf"\texttt{{{name}}}" for name in claim.uses) + ".")
     if claim.by_hand:
-        lines.append(rf"\emph{{Left to hand.}} {as_latex(claim.by_hand)}")
+        lines.append(rf"\par\emph{{Left to hand.}} {as_latex(claim.by_hand)}")
     if claim.correction:
         holds = as_latex(CLAIMS[claim.correction].says)
         lines.append(rf"\par\emph{{Correction}} (\texttt{{{claim.correction}}}). {holds}")
-    return "\n".join(lines)
+    return "\n".join([*lines, r"\end{claim}"])
 
 
 def _gathered(lines: Iterable[str]) -> str:

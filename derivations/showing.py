@@ -38,7 +38,7 @@ def hypotheses_latex(claim: Claim) -> list[str]:
 
 
 def statement_latex(claim: Claim) -> list[str]:
-    """A display line for each part. In a chain of equations each side is written once."""
+    """The display's lines. In a chain of equations each side is written once."""
     lines = []
     for previous, part in zip((None, *claim.parts), claim.parts, strict=False):
         if isinstance(part, sympy.Equivalent):
@@ -51,7 +51,9 @@ def statement_latex(claim: Claim) -> list[str]:
             lines.append(f"{latex(part.lhs)} {sign} {right}")
         else:
             lines += [fitted(part.lhs), f"{{}} {sign} {right}"]
-    return lines
+    together = r", \qquad ".join(lines)
+    stacked = "{} " in together or r"\begin" in together or width(together) + 14 * len(lines) > LINE_WIDTH
+    return lines if stacked else [together]
 
 
 def fitted(value: Basic) -> str:

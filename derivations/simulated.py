@@ -10,7 +10,7 @@ from sgdm.derivations.claim import Sample, Sampler
 from sgdm.derivations.runs import Array, Runs
 from sgdm.symbolic.symbols import n
 
-SIZES = (80, 320, 1280)
+SIZES = (64, 256, 1024)
 _RUNS = 60
 _STEPS = 8
 

@@ -127,8 +127,10 @@ class Model:
         }
 
     def __str__(self) -> str:
-        values = (f"${s}$" if count == 1 else f"${s}$ ({count} times)" for s, count in self.spectrum.items())
-        return ", ".join(values)
+        values = (
+            ", ".join([str(s)] * k) if k < 3 else f"{s} repeated {k} times" for s, k in self.spectrum.items()
+        )
+        return f"({', '.join(values)})"
 
 
 def shortest_recurrence(terms: list[Rational]) -> Poly:
@@ -162,9 +164,8 @@ def recursion(*models: Model, note: str = "", also: Mapping[Symbol, Expr] | None
     """Evaluates a claim on the models. ``also`` holds the values of any other symbols."""
 
     def sampler(wanted: Set[Symbol]) -> Sample:
-        spectra = "; ".join(dict.fromkeys(map(str, models)))
-        settings = f", in {len(models)} settings" if len(models) > 1 else ""
-        description = f"Exact direct recursion for the eigenvalues {spectra}{settings}. {note}"
+        spectra = " and ".join(dict.fromkeys(map(str, models)))
+        description = f"Exact direct recursion for the spectrum {spectra}. {note}"
         return Sample(
             "recursion", [{**model.point(wanted), **(also or {})} for model in models], description.strip()
         )

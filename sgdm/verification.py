@@ -9,7 +9,7 @@ from textwrap import fill
 from typing import get_args
 
 from sgdm.derivations import prose, showing
-from sgdm.derivations.claims import TOPICS, select
+from sgdm.derivations.claims import CLAIMS, TOPICS, select
 from sgdm.derivations.judging import Outcome, judge_claims
 from sgdm.numeric.progress import Progress, silent
 from sgdm.symbolic.provers import Verdict
@@ -47,7 +47,8 @@ class Finding:
             "Evidence": self.evidence,
             "Rests on": ", ".join(self.uses),
             "Left to hand": self.by_hand,
-            "Correction": self.correction,
+            "Correction": self.correction
+            and f"{self.correction}: {prose.as_text(CLAIMS[self.correction].says)}",
         }
         lines = [f"{self.id}: {_verdict(self)}", _row("Place", self.place, 14), _row("Says", self.says, 14)]
         lines += [f"{heading:14}" + f"\n{'':14}".join(items) for heading, items in formulas.items() if items]

@@ -60,6 +60,8 @@ TRUE = [
     (sympy.Gt(positive**3 + positive, 0, evaluate=False), []),
     (t**2 >= t, [natural(t)]),
     (Ne(x**2 + 1, 0), []),
+    (Eq(sqrt(x - 2 * sqrt(x * y) + y), Abs(sqrt(x) - sqrt(y))), [x >= 0, y >= 0]),
+    (Eq(sqrt(sqrt(x) + x) ** 4, x * (1 + sqrt(x)) ** 2), []),
 ]
 
 FALSE = [
@@ -76,6 +78,8 @@ FALSE = [
     (Eq((x**2) ** t, x ** (2 * t)), []),
     (Eq((x**3) ** Rational(1, 3), x), []),
     (t**2 >= t, [t >= 0]),
+    (x**2 * (y + 1) > 0, [y > 0]),
+    (x / y**3 >= 0, [x >= 0]),
     (x > 0, [Or(Eq(x, 0), 1 / x > 1)]),
     ((x - Rational(1234, 4321)) ** 2 > 0, []),
     ((x**2 - 2) ** 2 > 0, []),

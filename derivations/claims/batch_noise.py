@@ -21,6 +21,9 @@ e_first, e_2 = Quantity("ℰ_{B,1}^{(j)}"), Quantity("ℰ_2^{(j)}")
 next_loss, forcing, noise = Quantity("f(t+1)"), Quantity("F(t+1)"), Quantity("(K * f)(t)")
 total_start, total_beta, total_key = Quantity("ℰ_{IC}(t)"), Quantity("ℰ_{beta}(t)"), Quantity("ℰ_{KL}(t)")
 total_batch, total_mixed = Quantity("ℰ_B(t)"), Quantity("ℰ_{mixed}(t)")
+sum_next, sum_now, sum_last = (Quantity(f"B_{{k,m}}^{{({step})}}") for step in ("t+1", "t", "t−1"))
+sum_pull = Quantity("∑_{j ≤ m} s U_{k j} (Uᵀ P_t U w_t)_j")
+weighted, form = Quantity("∑_j C^{(j)} (Uᵀ P_k U w_k)_j²"), Quantity("X_kᵀ D X_k")
 
 
 def _right_basis(problem: Problem, t: int) -> Columns:
@@ -63,6 +66,22 @@ def _means(problem: Problem, t: int) -> Columns:
     return {beta: runs.zeta * rows, mean_deviation: deviation, mean_square: square, w: now, spread: spreads}
 
 
+def _partial_sums(problem: Problem, t: int) -> Columns:
+    """B_{k,m} of (43), indexed by k, m and run, and the same sums of the batch's pull."""
+    runs = problem.runs
+    step = runs.steps[t]
+    modes = (step.next, step.now, step.last, runs.s * step.picked)
+    sums = (np.cumsum(runs.U[:, :, None] * values, axis=1) for values in modes)
+    return dict(zip((sum_next, sum_now, sum_last, sum_pull), sums, strict=True))
+
+
+def _quadratic_form(problem: Problem, t: int) -> Columns:
+    """Both sides of the step to (45), with the eigenvalues as the weights."""
+    runs = problem.runs
+    X, D = runs.batches[t] * runs.residuals[t], (runs.U * runs.s.T) @ runs.U.T
+    return {weighted: (runs.s * runs.steps[t].picked ** 2).sum(axis=0), form: (X * (D @ X)).sum(axis=0)}
+
+
 def _totals(problem: Problem, t: int) -> Columns:
     """The terms of (41), with R = R̃ = 1."""
     runs = problem.runs
@@ -86,7 +105,7 @@ CLAIMS = [
     Claim(
         "eq-29",
         "(29)",
-        "The update rule in the basis of right singular vectors.",
+        "The update rule holds in the basis of right singular vectors, with $ν_k = Vᵀ(x_k − x̃)$.",
         equal(nu_next, nu_now - gamma * nu_gradient + Delta * (nu_now - nu_last)),
         sampler=every_batch(_right_basis),
         on_record="checked",
@@ -101,8 +120,8 @@ CLAIMS = [
     ),
     Claim(
         "eq-33",
-        "(32), (33), (44)",
-        "The update rule for one coordinate of $w$.",
+        "(32), (33)",
+        "Each coordinate of $w$ follows the printed update.",
         equal(w_next, w - gamma * s * picked + Delta * (w - w_last)),
         sampler=every_batch(_modes),
         on_record="checked",
@@ -117,8 +136,8 @@ CLAIMS = [
     ),
     Claim(
         "eq-35",
-        "(35), (45)",
-        "The recursion for the square of a coordinate, with its three errors.",
+        "(35)",
+        "The square of a coordinate follows the printed recursion, with its three errors.",
         equal(
             w_next**2,
             Omega**2 * w**2
@@ -133,7 +152,7 @@ CLAIMS = [
     Claim(
         "eq-36",
         "(36)",
-        "The recursion for the product of successive values.",
+        "The product of successive values follows the printed recursion.",
         equal(w_next * w, Omega * w**2 - Delta * w * w_last - gamma * s * w * (picked - zeta * w)),
         sampler=every_batch(_modes),
         on_record="checked",
@@ -141,7 +160,7 @@ CLAIMS = [
     Claim(
         "eq-37",
         "(37), (40)",
-        "The third row of the recursion for second moments, with the error $ℰ_2$ as printed.",
+        "The third row of the recursion for second moments holds with the printed error $ℰ_2$.",
         _mixed_product,
         where={e_2: -e_first / 2},
         sampler=every_batch(_modes, "One step in exact arithmetic, on a problem with two rows."),
@@ -173,5 +192,21 @@ CLAIMS = [
         sampler=every_batch(_totals),
         on_record="checked",
         uses=("eq-39", "thm-3.forcing"),
+    ),
+    Claim(
+        "eq-44",
+        "(44)",
+        "The partial sums of a row's residual follow the printed update.",
+        equal(sum_next, sum_now - gamma * sum_pull + Delta * (sum_now - sum_last)),
+        sampler=every_batch(_partial_sums),
+        on_record="checked",
+    ),
+    Claim(
+        "eq-45",
+        "(45)",
+        "The weighted squares of the batch's gradient are a quadratic form in the batch's residuals $X_k$.",
+        equal(weighted, form),
+        sampler=every_batch(_quadratic_form),
+        on_record="checked",
     ),
 ]

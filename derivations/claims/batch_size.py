@@ -30,12 +30,14 @@ CLAIMS = [
     Claim(
         "saturation",
         "Introduction, Figure 2",
-        "Beyond $ζ = ICR$ a larger batch does not improve the best rate, which is then Polyak's. The second "
-        "hypothesis says that the parameters tried are the best ones.",
+        "Beyond $ζ = ICR$ a larger batch does not improve the best rate, which is then Polyak's. The "
+        "hypothesis on the rate says that the parameters tried are the best ones.",
         equal(rate, printed.polyak_momentum),
         given=(zeta >= icr, equal(rate, _flat_best), equal(s_min, s_max)),
         where={**CONDITIONING, nu: (1 - zeta) / zeta},
-        sampler=recursion(Model({1: 1, 0: 1}, gamma="4/3", Delta=0, zeta="1/2", noise=0)),
+        sampler=recursion(
+            Model({1: 1, 0: 1}, gamma="4/3", Delta=0, zeta="1/2", noise=0), note="Here $R̃ = 0$."
+        ),
         on_record="refuted",
         uses=("icr-law.sharp",),
         correction="icr-law",
@@ -54,7 +56,8 @@ CLAIMS = [
     Claim(
         "large-batch.corrected",
         "Section 4, large batch",
-        "That holds from the batch fraction (26) on, which is less than six times the ICR.",
+        "The second term of (24) is the larger from the batch fraction (26) on, which is less than six "
+        "times the ICR.",
         (_second_term_leads, 8 * icr / (sqrt(2) + 8 * icr) < 6 * icr),
         given=(zeta < 1, kappa >= 1, kappa_bar > 0, zeta >= 8 * icr / (sqrt(2) + 8 * icr)),
         where={**BATCH_CONSTANT, icr: CONDITIONING[icr]},

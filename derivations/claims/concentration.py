@@ -107,7 +107,7 @@ CLAIMS = [
     Claim(
         "thm-3",
         "Theorem 3, (27), (28)",
-        "The same holds with $ψ$ built from the printed closed forms of $h₀$, $h₁$ and $H₂$.",
+        "The loss concentrates on $ψ$ as built from the printed closed forms of $h₀$, $h₁$ and $H₂$.",
         distance <= n**-C,
         sampler=_simulated(H0, H2),
         on_record="checked",
@@ -115,7 +115,7 @@ CLAIMS = [
     Claim(
         "cor-1",
         "Corollary 1, (14)",
-        "Without momentum the same holds with the simpler $h_k$.",
+        "Without momentum the loss concentrates on $ψ$ as built from the simpler $h_k$.",
         distance <= n**-C,
         sampler=_simulated(_sgd_square, s**2 * _sgd_square, momentum=0),
         on_record="checked",

@@ -99,8 +99,7 @@ CLAIMS = [
     Claim(
         "lemma-5.cosine",
         "the proof of Lemma 5",
-        "For complex roots the mean of the two powers has the angle $θ t$. The angle is $θ(t + 1)$; the "
-        "sign, which is all that the proof needs, is the same.",
+        "For complex roots with the angle $θ$, the mean of the two powers $t + 1$ has the angle $θ t$.",
         equal((lambda_2 ** (t + 1) + lambda_3 ** (t + 1)) / 2, Delta ** (t + 1) * cos(theta * t)),
         given=(natural(t), Delta > 0, Delta < 1),
         where={
@@ -146,7 +145,8 @@ CLAIMS = [
     Claim(
         "thm-1.necessary.corrected",
         "after Theorem 1",
-        "A mode decays exactly below twice that bound. The loss converges when all do and $‖K‖ < 1$.",
+        "A mode decays exactly below twice Theorem 1's bound on the step. The loss converges when all do "
+        "and $‖K‖ < 1$.",
         Equivalent(abs(lambda_2) < 1, Gamma < 2 * (1 + Delta)),
         given=(*MOMENTUM, Gamma > 0),
         by_hand="The second sentence is the renewal theorem.",
@@ -173,7 +173,7 @@ CLAIMS = [
     Claim(
         "prop-2.any-momentum",
         "Proposition 2",
-        "The same holds with no condition on $Δ$. If so, the first two terms of $‖K‖$ are less than 1.",
+        "Proposition 2 needs no condition on $Δ$. If so, the first two terms of $‖K‖$ are less than 1.",
         kernel_head < 1,
         given=(_LEARNING_RATE, TRACE < 1),
         sampler=recursion(Model({1: 1}, gamma=1, Delta=2, zeta="1/2")),
@@ -217,11 +217,12 @@ CLAIMS = [
     Claim(
         "prop-1.any-step",
         "Proposition 1",
-        "The condition $‖K‖ < 1$ alone makes the loss converge. At $ζ = 1$ the kernel is zero for every "
-        "step.",
+        "The condition $‖K‖ < 1$ alone makes the loss converge.",
         rate < 1,
         given=(kernel_norm < 1,),
-        sampler=recursion(Model({1: 1}, gamma=3, Delta=0, zeta=1)),
+        sampler=recursion(
+            Model({1: 1}, gamma=3, Delta=0, zeta=1), note="At $ζ = 1$ the kernel is zero for any step."
+        ),
         on_record="refuted",
         correction="prop-1.corrected",
     ),

@@ -61,7 +61,7 @@ CLAIMS = [
     Claim(
         "eq-38.inverse",
         "after (38)",
-        "The printed inverse of $X_j$.",
+        "The printed matrix is the inverse of $X_j$.",
         equal(X * X_inverse, identity),
         where={**_X, **_X_INVERSE, identity: ImmutableMatrix(eye(3))},
     ),
@@ -150,7 +150,7 @@ CLAIMS = [
     Claim(
         "thm-3.sign.corrected",
         "the simplification before (41)",
-        "The sign is the other one. Only the square is used, so Theorem 3 does not change.",
+        "The coefficient is $κ_2 − Δ$. Only its square is used, so Theorem 3 does not change.",
         (equal(1 - Gamma - kappa_3, kappa_2 - Delta), equal(1 - Gamma - kappa_2, kappa_3 - Delta)),
     ),
 ]

@@ -52,6 +52,10 @@ def _key_sums(runs: Runs) -> Array:
     return np.asarray((runs.U**2 - 1 / len(runs.U)) @ weights).reshape(-1, 1)
 
 
+def _partial_sums(runs: Runs) -> Array:
+    return np.array([[abs(np.cumsum(runs.U * w[:, 0], axis=1)).max() / 2] for w in runs.w])
+
+
 def _subsets(wanted: Set[Symbol]) -> Sample:
     points = []
     for population in _POPULATIONS:
@@ -70,7 +74,7 @@ def _subsets(wanted: Set[Symbol]) -> Sample:
     return Sample("enumeration", points, description)
 
 
-_quarter, _fifth = Rational(1, 4), Rational(1, 5)
+_fifth = Rational(1, 5)
 _UNIVERSAL = "It is quoted from the literature, and no value of $C$ is given that a computation could test."
 
 CLAIMS = [
@@ -130,7 +134,7 @@ CLAIMS = [
         "max_{i,t} |∑_j C^{(j)}(t) (U_{i j}² − 1/n)|",
         _key_sums,
         epsilon - half,
-        _quarter,
+        Rational(1, 3),
     ),
     _bound(
         "prop-9",
@@ -144,22 +148,40 @@ CLAIMS = [
     Claim(
         "prop-10",
         "Proposition 10",
-        "Bernstein's inequality for the mean $X̄$ of a sample drawn without replacement.",
+        "Bernstein's inequality holds for the mean $X̄$ of a sample drawn without replacement.",
         tail <= exp(-beta * epsilon**2 / (2 * variance + 2 * (b - a) * epsilon / 3)),
         sampler=_subsets,
         on_record="checked",
     ),
     _bound(
         "lemma-3",
-        "Lemma 3, (43)",
+        "Lemma 3",
         "The residual is spread over all rows. Its constant is taken as 2.",
         "½ max_{k,t} |(U w_t)_k|",
         lambda runs: np.vstack(runs.residuals) / 2,
         alpha - half,
         _fifth,
     ),
-    Claim(
+    _bound(
+        "eq-43",
+        "(43)",
+        "The partial sums of each row's residual are small too. The first run is tried, with the constant 2.",
+        "½ max_{k,m,t} |∑_{j ≤ m} U_{k j} w_{t,j}|",
+        _partial_sums,
+        alpha - half,
+        _fifth,
+    ),
+    _bound(
         "prop-11",
+        "Proposition 11",
+        "The error that is linear in the batch's deviation obeys the printed bound.",
+        "max_t |ℰ_{B,1}(t)|",
+        _carried("first"),
+        half - alpha_prime,
+        _fifth,
+    ),
+    Claim(
+        "prop-11.vanishes",
         "Proposition 11",
         "The printed bound on $ℰ_{B,1}$ is small for large $n$, as the proof of Theorem 3 needs.",
         n ** (half - alpha_prime) < 1,
@@ -170,7 +192,7 @@ CLAIMS = [
     _bound(
         "prop-11.corrected",
         "Proposition 11",
-        "The exponent has the other sign, as in the proposition's own proof.",
+        "The bound on $ℰ_{B,1}$ holds with the exponent $α' − 1/2$, as in the proposition's own proof.",
         "max_t |ℰ_{B,1}(t)|",
         _carried("first"),
         alpha_prime - half,
@@ -179,7 +201,7 @@ CLAIMS = [
     Claim(
         "lemma-4",
         "Lemma 4",
-        "The Hanson–Wright inequality under convex concentration.",
+        "The Hanson–Wright inequality holds under convex concentration.",
         quadratic_tail
         <= 2 * exp(-Min(deviation**2 / (2 * K**4 * frobenius**2), deviation / (K**2 * norm)) / C),
         sampler=lambda _: Sample("simulation", [], "", exact=False, doubt=_UNIVERSAL),

@@ -33,7 +33,7 @@ momentum_slope, step_slope = Quantity("lim_{ζ → 0} (1 − Δ)/ζ"), Quantity(
 # (24)
 BATCH_CONSTANT = {C: zeta / (8 * (1 - zeta))}
 _NOISE_TERM = (1 - C / kappa_bar) / (1 + C / kappa_bar)
-_SPECTRUM_TERM = (1 - 1 / sqrt(2 * kappa)) / (1 + 1 / sqrt(2 * kappa))
+_SPECTRUM_TERM = (sqrt(2 * kappa) - 1) / (sqrt(2 * kappa) + 1)
 _TERMS = {noise_term: _NOISE_TERM, spectrum_term: _SPECTRUM_TERM, **BATCH_CONSTANT}
 _STEP = (1 - sqrt(Delta)) ** 2 / (zeta * s_min)
 _MOMENTUM = Max(noise_term, spectrum_term) ** 2
@@ -52,13 +52,13 @@ _SLOPES = {
     momentum_slope: _slope(1 - _root_momentum**2),
     step_slope: _slope((1 - _root_momentum) ** 2 / (zeta * s_min)),
 }
-_LIMITS = "The two limits are SymPy's, from the first term of (24), which is the larger for small $ζ$."
 
 CLAIMS = [
     Claim(
         "remark-1",
         "Remark 1",
-        "With the step of (24), any momentum that meets this inequality gives $λ_max = Δ$, and $Ω ≥ 0$.",
+        "With the step of (24), any momentum that meets the remark's inequality gives $λ_max = Δ$, and "
+        "$Ω ≥ 0$.",
         (equal(abs(lambda_2), Delta), Omega >= 0),
         given=(*MOMENTUM, *SPECTRUM, zeta > 0, _fits),
         where={gamma: _STEP},
@@ -66,7 +66,7 @@ CLAIMS = [
     Claim(
         "remark-1.least",
         "Remark 1, and the proof of Proposition 5",
-        "The least such momentum is the square of the second term of (24).",
+        "The least momentum that meets the remark's inequality is the square of the second term of (24).",
         Equivalent(_fits, Delta >= spectrum_term**2),
         given=(*MOMENTUM, s_min > 0, s_max >= s_min, zeta > 0),
         where={spectrum_term: _SPECTRUM_TERM, kappa: CONDITIONING[kappa]},
@@ -91,7 +91,7 @@ CLAIMS = [
     Claim(
         "prop-5.trace",
         "the proof of Proposition 5",
-        "They meet the trace condition of Proposition 3, with equality when the first term is the larger.",
+        "The parameters (24) meet the trace condition of Proposition 3, though not strictly.",
         8 * TRACE <= 1,
         given=(*MOMENTUM, s_min > 0, s_mean > 0, zeta > 0, zeta < 1, sqrt(Delta) >= noise_term),
         where={gamma: _STEP, noise_term: _NOISE_TERM, **BATCH_CONSTANT, kappa_bar: CONDITIONING[kappa_bar]},
@@ -110,7 +110,8 @@ CLAIMS = [
     Claim(
         "prop-5.rate.corrected",
         "Proposition 5, (25)",
-        "The rate is at most $(1 + √Δ)²/4$. Its gap is at least 3/8 of $1 − Δ$, so the order of (25) stands.",
+        "With the parameters (24) the rate is at most $(1 + √Δ)²/4$. Its gap is at least 3/8 of $1 − Δ$, "
+        "so the order of (25) stands.",
         (z * kernel_gf <= 4 * tau, 1 - 1 / z >= 3 * (1 - Delta) / 8),
         given=(k >= 0, k < 1, Gamma >= (1 - k) ** 2, Gamma <= 1 + k**2, nu >= 0),
         where={**KERNEL_GF, **TAU, z: 4 / (1 + k) ** 2, Delta: k**2},
@@ -133,16 +134,19 @@ CLAIMS = [
         given=(kappa_bar > 0, s_min > 0),
         where=_SLOPES,
         on_record="refuted",
-        by_hand=_LIMITS,
         correction="prop-5.expansion.corrected",
+        uses=("prop-5.expansion.corrected",),
     ),
     Claim(
         "prop-5.expansion.corrected",
         "Section 4, small batch",
-        "They are $Δ ≈ 1 − ζ/(2κ̄)$ and $γ ≈ ζ/(16κ̄² s_min)$.",
-        (equal(momentum_slope, 1 / (2 * kappa_bar)), equal(step_slope, 1 / (16 * kappa_bar**2 * s_min))),
-        given=(kappa_bar > 0, s_min > 0),
-        where=_SLOPES,
-        by_hand=_LIMITS,
+        "For small $ζ$ the parameters are $Δ ≈ 1 − ζ/(2κ̄)$ and $γ ≈ ζ/(16κ̄² s_min)$.",
+        (
+            abs((1 - noise_term**2) / zeta - 1 / (2 * kappa_bar)) <= zeta / kappa_bar,
+            abs((1 - noise_term) ** 2 / zeta**2 - 1 / (16 * kappa_bar**2)) <= zeta / kappa_bar**2,
+        ),
+        given=(zeta > 0, 4 * zeta <= 1, 4 * kappa_bar >= 1),
+        where={noise_term: _NOISE_TERM, **BATCH_CONSTANT},
+        by_hand="For small $ζ$ the first term of (24) is the larger, so $Δ = k₁²$.",
     ),
 ]

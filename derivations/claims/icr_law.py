@@ -37,10 +37,6 @@ _SUMMAND = {summand: s**2 / (s - u) + s**2 / (v - s)}
 _REACHED = p**2 * v + p * nu * S <= u
 _LOWER_POLES = {u: (1 + theta) * s_min / 2, v: (1 + theta) * s_max / (2 * theta)}
 _THETA = {theta: p * sqrt(kappa), **CONDITIONING}
-_MEANING = (
-    "Write the best rate over all $γ$ and $Δ$ as $ρ²$, with $p = (1 − ρ)/(1 + ρ)$ and $θ = p√κ$, so that "
-    "Polyak's rate is $θ = 1$."
-)
 
 CLAIMS = [
     Claim(
@@ -65,7 +61,7 @@ CLAIMS = [
     Claim(
         "icr-law.summand",
         "the project's own",
-        "Between the poles $S_j$ is at least the eigenvalue.",
+        "Between the poles $S_j$ is at least the eigenvalue. For a zero eigenvalue both are zero.",
         summand >= s,
         given=(u > 0, s > u, s < v),
         where=_SUMMAND,
@@ -73,7 +69,8 @@ CLAIMS = [
     Claim(
         "icr-law",
         "the project's own",
-        f"No parameters beat the law $θ² + ν · ICR · θ ≤ 1$. {_MEANING} It is reached only at $ζ = 1$.",
+        "No parameters beat the law $θ² + ν · ICR · θ ≤ 1$. Here a rate is written $ρ²$, with "
+        "$p = (1 − ρ)/(1 + ρ)$ and $θ = p√κ$. Polyak's rate is $θ = 1$, and so is reached only at $ζ = 1$.",
         theta**2 + nu * icr * theta <= 1,
         given=(
             p > 0,
@@ -110,7 +107,7 @@ CLAIMS = [
     Claim(
         "icr-law.reached",
         "the project's own",
-        "With those poles, $θ$ is reached when $4ν · ICR · θ = (1 − θ)²$.",
+        "The parameters of icr-law.parameters reach $θ$ when $4ν · ICR · θ = (1 − θ)²$.",
         (u < s, s < v, p**2 * v + p * nu * summand * s_mean / s <= u),
         given=(*SPECTRUM, s_mean > 0, theta > 0, theta < 1),
         where={
@@ -126,8 +123,8 @@ CLAIMS = [
     Claim(
         "icr-law.lower",
         "the project's own",
-        "The best parameters obey $(1 − θ)² ≤ 4ν · ICR · θ$, and so $θ ≥ 1/(2 + 4ν · ICR)$. Here $θ₀$ is the "
-        "value that icr-law.reached attains.",
+        "The best parameters obey $(1 − θ)² ≤ 4ν · ICR · θ$, and so $θ ≥ 1/(2 + 4ν · ICR)$. Here $θ₀$ is "
+        "the value that icr-law.reached attains, with $Δ = ρ(√κ − 1)/(√κ + 1)$.",
         ((1 - theta) ** 2 <= 4 * nu * icr * theta, theta >= 1 / (2 + 4 * nu * icr)),
         given=(
             nu > 0,
@@ -143,8 +140,8 @@ CLAIMS = [
     Claim(
         "icr-law.match",
         "the project's own",
-        "The upper bound $θ₁$ is at most 17/4 times the lower bound $θ₀$, whatever the spectrum and the "
-        "batch.",
+        "The law's upper bound $θ₁$ is at most 17/4 times its lower bound $θ₀$, whatever the spectrum and "
+        "the batch.",
         theta_1 <= Rational(17, 4) * theta_0,
         given=(
             nu >= 0,
@@ -164,6 +161,6 @@ CLAIMS = [
         (4 * nu * icr * p <= (1 - p) ** 2, rho**2 >= nu * icr / (1 + nu * icr)),
         given=(p > 0, p < 1, nu >= 0, icr > 0, u < 1, v > 1, _REACHED),
         where={S: icr * (1 / (1 - u) + 1 / (v - 1)), rho: (1 - p) / (1 + p)},
-        uses=("icr-law.poles",),
+        uses=("icr-law.poles", "icr-law.reached"),
     ),
 ]

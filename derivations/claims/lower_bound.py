@@ -54,7 +54,7 @@ CLAIMS = [
     Claim(
         "prop-6.radicand",
         "the proof of Proposition 6",
-        "The radicand in $f₁$ is the discriminant. A pair of brackets is missing.",
+        "The printed radicand of $f₁$ is the discriminant.",
         equal(1 + Delta - c_1 * (1 - Delta) ** 2 - 4 * Delta, Omega**2 - 4 * Delta),
         given=_FIRST_CASE,
         where={Omega: _omega_1},
@@ -64,7 +64,8 @@ CLAIMS = [
     Claim(
         "prop-6.monotone",
         "the proof of Proposition 6",
-        "With the brackets restored, $f₁$ increases in $Δ$, and so is at least its value $1 − c₁$ at 0.",
+        "With the discriminant as its radicand, $f₁$ increases in $Δ$, and so is at least its value "
+        "$1 − c₁$ at 0.",
         f_1 >= 1 - c_1,
         given=_FIRST_CASE,
         where={f_1: _larger_root(_omega_1)},
@@ -74,7 +75,7 @@ CLAIMS = [
     Claim(
         "prop-6.monotone.corrected",
         "the proof of Proposition 6",
-        "It is at least $1 − 2c₁$, which serves as well.",
+        "With the discriminant as its radicand, $f₁$ is at least $1 − 2c₁$, which serves as well.",
         f_1 >= 1 - 2 * c_1,
         given=_FIRST_CASE,
         where={f_1: _larger_root(_omega_1)},
@@ -107,7 +108,7 @@ CLAIMS = [
     Claim(
         "prop-6.edge.corrected",
         "after (49)",
-        "It vanishes at the square of the printed value.",
+        "The radicand of $f₂$ vanishes at the square of the printed $Δ_u$.",
         _vanishes,
         given=(c_2 > 0, c_2 < 1),
         where={momentum_u: _printed_u**2},
@@ -127,7 +128,7 @@ CLAIMS = [
     Claim(
         "prop-6.chain",
         "the end of the proof of Proposition 6",
-        "That value is at least $1 − 3c₂/c₃$.",
+        "The least value of $f₂$ is at least $1 − 3c₂/c₃$.",
         (_at_star >= _lowered, _lowered >= 1 - 3 * c_2 / c_3),
         given=_SECOND_CASE,
     ),

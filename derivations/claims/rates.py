@@ -12,7 +12,6 @@ from sgdm.derivations.enumeration import exact_array, points_of, run_all
 from sgdm.derivations.notation import (
     KERNEL_GF,
     MOMENT_MATRIX,
-    M,
     NamedMatrix,
     Quantity,
     derived,
@@ -34,19 +33,14 @@ from sgdm.symbolic.symbols import Delta, Gamma, Omega, gamma, s, t, z, zeta
 
 mean_loss, psi = Quantity("𝔼 f(x_t)"), Quantity("ψ(t)")
 moments, kick = NamedMatrix("v", 3, 1), NamedMatrix("y", 3, 1)
-nilpotent = NamedMatrix("N", 3, 3)
+shifted, nilpotent = NamedMatrix("(I − z M_j)", 3, 3), NamedMatrix("N", 3, 3)
 
 _HALVING = Model({1: 2}, gamma=1, Delta=0, zeta="1/2")
-_SETTINGS = [
-    Model(spectrum, gamma=step, Delta=momentum, zeta=fraction)
-    for spectrum in ({1: 1}, {"1/2": 1, "3/2": 1})
-    for step, momentum, fraction in (
-        (1, 0, "1/2"),
-        ("1/2", "1/4", "1/2"),
-        ("1/5", "3/4", "1/4"),
-        ("3/2", "1/3", "9/10"),
-    )
+_SETTINGS = (("1", "0", "1/2"), ("1/2", "1/4", "1/2"), ("1/5", "3/4", "1/4"), ("3/2", "1/3", "9/10"))
+_MODELS = [
+    Model(spectrum, *setting) for spectrum in ({"1": 1}, {"1/2": 1, "3/2": 1}) for setting in _SETTINGS
 ]
+_TRIED = "It holds at $(γ, Δ, ζ)$ = " + ", ".join(f"({', '.join(setting)})" for setting in _SETTINGS) + "."
 
 
 def _identity_matrix(wanted: Set[Symbol]) -> Sample:
@@ -112,11 +106,11 @@ CLAIMS = [
         "(17), (51), (52)",
         "The Malthusian exponent solves $Ξ K̃(Ξ) = 1$. When the loss is $z^{−t}$, the recursion (37) has the "
         "solution $z^{−t} v$, whose first entry is $z K̃_j(z)$.",
-        equal(moments, z * (M * moments + kick)),
+        equal(shifted * moments, kick),
         where={
             moments: ImmutableMatrix([1, z, z * Omega / (1 + z * Delta)]) * (z * kernel_gf),
-            kick: ImmutableMatrix([nu * Gamma**2, 0, 0]),
-            M: MOMENT_MATRIX,
+            kick: ImmutableMatrix([z * nu * Gamma**2, 0, 0]),
+            shifted: ImmutableMatrix.eye(3) - z * MOMENT_MATRIX,
             **KERNEL_GF,
         },
         uses=("eq-52", "lemma-5"),
@@ -137,10 +131,10 @@ CLAIMS = [
     Claim(
         "thm-2.corrected",
         "Theorem 2, (18)",
-        "With $Ξ$ the root of $Ξ K̃(Ξ) = 1$, the rate is as stated, and for finite $n$ it is $Ξ⁻¹$.",
+        "With $Ξ$ the root of $Ξ K̃(Ξ) = 1$, the rate is the larger of $λ_max$ and $Ξ⁻¹$. For finite $n$ "
+        "and $ζ < 1$ it is $Ξ⁻¹$.",
         (equal(rate, xi_inverse), xi_inverse > lambda_max),
-        given=(kernel_norm < 1, lambda_max < 1),
-        sampler=recursion(*_SETTINGS),
+        sampler=recursion(*_MODELS, note=_TRIED),
         on_record="checked",
         uses=("eq-17.corrected", "prop-14"),
     ),
@@ -158,16 +152,18 @@ CLAIMS = [
     Claim(
         "thm-2.constant.corrected",
         "Theorem 2, (18), and after (10)",
-        "At critical damping $N = M_j − Δ I$ has a zero cube. So the forcing, and at $ζ = 1$ the loss, "
-        "can carry a factor $t²$, and no more.",
+        "At critical damping the forcing, and at $ζ = 1$ the loss, can carry a further factor $t²$. There "
+        "$N = M_j − Δ I$ has a zero cube.",
         equal(nilpotent**3, ImmutableMatrix.zeros(3, 3)),
         where={nilpotent: MOMENT_MATRIX - Delta * ImmutableMatrix.eye(3), Omega: 2 * k, Delta: k**2},
+        by_hand="So the binomial expansion of $M_jᵗ$ stops at its term in $t²$.",
     ),
     Claim(
         "prop-14",
         "Proposition 14, Theorem 2",
-        "For finite $n$ and $ζ < 1$, $Ξ < 1/λ_max$ with either definition of $Ξ$. A mode with real roots "
-        "$±k$ and $±m$ has $λ_2_j = k²$, and its summand of $K̃$ grows without bound as $z → 1/k²$.",
+        "For finite $n$ and $ζ < 1$, $Ξ < 1/λ_max$ with either definition of $Ξ$. A mode whose roots are "
+        "$k$ and $m$, or their negatives, has $λ_2_j = k²$, and its summand of $K̃$ grows without bound as "
+        "$z → 1/k²$.",
         kernel_gf >= nu * Gamma**2 / (1 - z * k**2),
         given=(nu > 0, m >= 0, m <= k, z >= 0, z * k**2 < 1),
         where={kernel_gf: kernel_summand(z).xreplace({Omega**2: (k + m) ** 2}), Delta: k * m},

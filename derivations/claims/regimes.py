@@ -62,7 +62,7 @@ CLAIMS = [
     Claim(
         "prop-3.slowest",
         "the proof of Proposition 3",
-        "No other mode is slower, so $λ_max = k²$.",
+        "No mode is slower than that of the smallest eigenvalue, so $λ_max = k²$.",
         abs(lambda_2) <= k**2,
         given=_MODES,
         where={Delta: k * m},
@@ -97,7 +97,7 @@ CLAIMS = [
     Claim(
         "prop-3.true-exponent",
         "Proposition 3, (20)",
-        "The same holds with the exponent that gives the rate.",
+        "Proposition 3 holds with the exponent that gives the rate.",
         _problem_constrained(xi_inverse),
         given=(*_AS_PRINTED, _problem_constrained(printed_xi_inverse)),
         sampler=recursion(_FAST),
@@ -166,7 +166,8 @@ CLAIMS = [
     Claim(
         "prop-4.rate.corrected",
         "Proposition 4",
-        "In that regime the gap, 1 minus the rate, is at least half that of the full batch.",
+        "In the problem constrained regime the gap, 1 minus the rate, is at least half that of the full "
+        "batch.",
         1 - xi_inverse >= (1 - lambda_max) / 2,
         given=(lambda_max > 0, lambda_max < 1, xi_inverse > 0, _problem_constrained(xi_inverse)),
         uses=("prop-4.forcing", "eq-17.corrected"),

@@ -124,7 +124,7 @@ class Case:
         return answer
 
     def _surely(self, condition: Formula) -> bool:
-        if sure := self._answer(lambda: plainly_impossible([*self.facts, apply("not", condition)])):
+        if sure := self._answer(lambda: plainly_impossible(*self.facts, apply("not", condition))):
             self.facts.append(condition)
         return sure
 

@@ -11,7 +11,7 @@ Point = dict[Symbol, Expr]
 # The methods of proof, the simplest first.
 GROUNDS = {
     "identity": "The difference of the two sides reduces to zero.",
-    "certificate": "With the variables' ranges mapped to [0, ∞), all coefficients have one sign.",
+    "certificate": "With ranges mapped to [0, ∞), each factor is a square or has coefficients of one sign.",
     "z3": "z3 shows that no real values meet the hypotheses and break the statement.",
 }
 

@@ -5,6 +5,7 @@ Effort is counted in z3's own steps, so that a busy machine takes the same path.
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import count
 
 import sympy
@@ -64,12 +65,13 @@ def _number(value: fmpq) -> Formula:
     return apply("-", size) if value < 0 else size
 
 
-def _solver(formulas: Iterable[Formula], steps: int, seed: int = 0) -> z3.Solver:
+def _solver(
+    formulas: Iterable[Formula], steps: int, seed: int = 0, context: z3.Context | None = None
+) -> z3.Solver:
     text = "".join(apply("assert", formula) for formula in formulas)
     names = sorted(set(re.findall(r"\b[vb][0-9]+\b", text)))
     declarations = "".join(f"(declare-const {name} {'Real' if name[0] == 'v' else 'Bool'})" for name in names)
-    # A context of its own, so that the search does not depend on what was asked before.
-    tactic = z3.With("qfnra-nlsat", seed=seed, shuffle_vars=seed > 0, ctx=z3.Context())
+    tactic = z3.With("qfnra-nlsat", seed=seed, shuffle_vars=seed > 0, ctx=context)
     solver = tactic.solver()
     # Steps on algebraic numbers can be arbitrarily slow, so a clock stops those, at 100 times the usual pace.
     solver.set(rlimit=steps, timeout=steps // 20)
@@ -77,16 +79,18 @@ def _solver(formulas: Iterable[Formula], steps: int, seed: int = 0) -> z3.Solver
     return solver
 
 
-def plainly_impossible(formulas: Sequence[Formula]) -> bool:
+@lru_cache(maxsize=1024)
+def plainly_impossible(*formulas: Formula) -> bool:
     """True only if the formulas contradict each other; false may mean that it was not easy to tell."""
     return bool(_solver(formulas, QUICK_STEPS).check() == z3.unsat)
 
 
 def solve(formulas: Sequence[Formula], *, persist: bool) -> z3.ModelRef | None:
     """A solution. None means that there is none or, without ``persist``, that none came easily."""
+    context = z3.Context() if persist else None  # so that a long search does not depend on earlier ones
     # The order of the variables can change the cost a millionfold, so restart with new orders and more steps.
     for attempt in count() if persist else range(1):
-        solver = _solver(formulas, min(QUICK_STEPS * (1 + attempt**2 // 4), 2**31), seed=attempt)
+        solver = _solver(formulas, min(QUICK_STEPS * (1 + attempt**2 // 4), 2**31), attempt, context)
         outcome = solver.check()
         if outcome != z3.unknown:
             return solver.model() if outcome == z3.sat else None

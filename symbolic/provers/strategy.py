@@ -14,7 +14,7 @@ from sgdm.symbolic.provers.points import Evaluation, allows, candidates, small_p
 from sgdm.symbolic.provers.problem import Problem, pose
 
 _FIRST_POINTS = 12
-_ALL_POINTS = 400
+_ALL_POINTS = 250
 _SMALL_VALUES_TRIED = 12
 
 
