@@ -119,21 +119,26 @@ class RoundedAverager:
             value = float(self.floats.mean(integrand, _rounded(lines)))
         if not 1e-290 < abs(value) < 1e290:
             return arb("nan")
-        return arb(value) * arb(1, _ROUNDING + sum(float(end.rad() / abs(end.mid())) for end in ends))
+        error = _ROUNDING + sum(float(end.rad() / abs(end.mid())) for end in ends)
+        if len(lines.lows) == 4:  # Of all the terms, only a cubic's minor is a difference.
+            error *= max(float(c[1] * c[2] / hurwitz_minor(c)) for c in self._least_stable(lines))
+        return arb(value) * arb(1, abs(error))
 
     def minors(self, cubic: Lines) -> list[arb]:
-        # The minor is quadratic in s, so it is least at an edge or at an eigenvalue beside its vertex.
-        def minor(upper: arb, lower: arb) -> arb:
-            ends = zip(cubic.lows, cubic.highs, strict=True)
-            value: arb = hurwitz_minor([low * lower + high * upper for low, high in ends])
-            return value
+        return [hurwitz_minor(c) for c in self._least_stable(cubic)]
 
-        first, middle, last = (minor(arb(share), arb(1 - share)) for share in (0, 0.5, 1))
+    def _least_stable(self, cubic: Lines) -> list[list[arb]]:
+        """The cubics whose minor may be least. It is quadratic in s: look at the edges and beside its vertex."""
+
+        def between(upper: float, lower: float) -> list[arb]:
+            return [low * lower + high * upper for low, high in zip(cubic.lows, cubic.highs, strict=True)]
+
+        first, middle, last = (hurwitz_minor(between(share, 1 - share)) for share in (0, 0.5, 1))
         vertex = float((3 * first - 4 * middle + last) / (4 * (first - 2 * middle + last)))
         lower, upper = self.floats.shares
         index = int(np.searchsorted(upper, vertex))
         beside = range(max(index - 1, 0), min(index + 1, len(upper)))
-        return [first, last, *(minor(arb(upper[j]), arb(lower[j])) for j in beside)]
+        return [between(0, 1), between(1, 0), *(between(float(upper[j]), float(lower[j])) for j in beside)]
 
 
 def _rounded(lines: Lines) -> Lines:

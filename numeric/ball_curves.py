@@ -5,11 +5,10 @@ from fractions import Fraction
 import numpy as np
 from flint import arb, arb_mat, arb_poly
 
-from sgdm.numeric.arithmetic import BALLS, FLOATS, Scalar
+from sgdm.numeric.arithmetic import BALLS, Scalar
 from sgdm.numeric.feedback import minimal_recurrence
-from sgdm.numeric.mode_roots import slowest_root
 from sgdm.numeric.modes import ball_nodes
-from sgdm.numeric.motion import Motion, squared_repeatedly
+from sgdm.numeric.motion import Extended, motion_of
 from sgdm.numeric.precision import bits_for, is_tight, rising_accuracy, working_at
 from sgdm.numeric.progress import Progress, silent
 from sgdm.numeric.spectra import FiniteSpectrum, Spectrum
@@ -19,6 +18,9 @@ from sgdm.symbolic.rules import Method
 MAX_STEPS_TIMES_DIGITS = 2 * 10**7
 MAX_WORK = 10**10  # eigenvalues × steps × digits
 _CHUNK = 256
+_BALL_ARRAYS = Extended(
+    np.frompyfunc(arb, 1, 1), np.stack, lambda balls: balls.astype(float), lambda balls: balls
+)
 
 
 def ball_curve(
@@ -65,36 +67,19 @@ def _forcing_and_lags(
         weights * (values * BALLS.number(signal / 2) + BALLS.number(noise / 2)),
         weights * values * values * BALLS.number(zeta * (1 - zeta)),
     )
+    recurrence = minimal_recurrence(method).converted(BALLS)
     level = (count - 1).bit_length() + 1 >> 1
     blocks = -(-count >> level)
     sums = [arb_mat(blocks, 1 << level) for _ in masses]
     for start in range(0, len(values), _CHUNK):
         progress("Summing the modes", start, len(values))
         part = slice(start, start + _CHUNK)
-        motion = _motion(method, values[part] * BALLS.number(zeta), count)
+        motion = motion_of(recurrence, values[part] * BALLS.number(zeta), 1.0, count, _BALL_ARRAYS)
         readouts = _matrix(motion.readouts(level)).transpose()
         for which, mass in enumerate(masses):
             sums[which] += _matrix(motion.orbit(which, level, blocks) * mass[part]) * readouts
     floor = atom * BALLS.number(noise / 2)
     return [floor + value for value in sums[0].entries()[:count]], [arb(0), *sums[1].entries()[: count - 1]]
-
-
-def _motion(method: Method, step: Scalar, count: int) -> Motion:
-    recurrence = minimal_recurrence(method)
-    with np.errstate(all="ignore"):
-        shift = np.nan_to_num(
-            slowest_root(recurrence.converted(FLOATS).characteristic(step.astype(float))).real
-        )
-    powers, starts = squared_repeatedly(
-        recurrence.converted(BALLS),
-        step,
-        np.array([arb(value) for value in shift]),
-        arb(1),
-        one=np.full(len(step), arb(1)),
-        stack=np.stack,
-        levels=(count - 1).bit_length(),
-    )
-    return Motion(powers, starts)
 
 
 def _matrix(table: Scalar) -> arb_mat:

@@ -10,6 +10,7 @@ Steps 1 and 3 estimate their errors, and give way to slower methods where these 
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from operator import attrgetter
 
 import numpy as np
 from flint import arb
@@ -21,7 +22,7 @@ from sgdm.numeric.enclosures import enclose
 from sgdm.numeric.feedback import Recurrence, minimal_recurrence
 from sgdm.numeric.mode_roots import growth, slowest_root
 from sgdm.numeric.modes import Modes, float_modes
-from sgdm.numeric.motion import Motion, squared_repeatedly
+from sgdm.numeric.motion import Extended, Motion, motion_of
 from sgdm.numeric.progress import Progress, silent
 from sgdm.numeric.renewal import growth_exponent, solve_by_fft
 from sgdm.numeric.spectra import MarchenkoPastur, Spectrum
@@ -35,6 +36,7 @@ _TOLERANCE = 2e-10
 _FADED, _UNDERFLOWED = 100.0, 800.0
 _TABLE_ENTRIES = 1 << 21
 _MOTION_CHUNK = 1 << 13
+_DOUBLE_DOUBLES = Extended(DoubleDouble.of, DoubleDouble.stack, attrgetter("high"), attrgetter("high"))
 
 
 @dataclass(frozen=True)
@@ -161,16 +163,8 @@ class _Run:
         parts = (
             [DoubleDouble.ratio(int(a.p), int(a.q)) for a in part] for part in (exact.memory, exact.numerator)
         )
-        powers, starts = squared_repeatedly(
-            Recurrence(*parts),
-            values * DoubleDouble.ratio(self.zeta.numerator, self.zeta.denominator),
-            DoubleDouble.of(self.roots(values.high).real),
-            DoubleDouble.of(scale),
-            one=DoubleDouble.of(np.ones(len(values.high))),
-            stack=DoubleDouble.stack,
-            levels=(count - 1).bit_length(),
-        )
-        return Motion([power.high for power in powers], starts.high)
+        step = values * DoubleDouble.ratio(self.zeta.numerator, self.zeta.denominator)
+        return motion_of(Recurrence(*parts), step, scale, count, _DOUBLE_DOUBLES)
 
     def sums(self, values: DoubleDouble, masses: Floats, scale: float, depth: float) -> Floats:
         """Σ masses·w(t)² for the even rows and Σ masses·u(t)² for the odd, each step scaled."""

@@ -2,6 +2,7 @@
 
 A mode's state is (x, (E − σ)x, (E − σ)²x), where E is the shift by one step and σ the real part of
 the slowest root. In this basis the powers of the step matrix do not cancel, even at critical damping.
+Where a mode hardly excites its slowest root, the first coordinate is x's part along that root instead.
 The powers are formed in extended precision, so an entry's error does not grow with t.
 
 Arrays keep the modes on their last axis, and hold floats or balls.
@@ -12,25 +13,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sgdm.numeric.arithmetic import Scalar
+from sgdm.numeric.arithmetic import Floats, Scalar
 from sgdm.numeric.feedback import Recurrence
+from sgdm.numeric.mode_roots import slowest_root
 
 
 @dataclass(frozen=True)
 class Motion:
-    """``powers[j]`` is the step matrix to the power 2ʲ. ``starts`` holds the first states of w and of u."""
+    """``powers[j]`` is the step matrix to the power 2ʲ, ``starts`` holds the first states of w and of u,
+    and x is ``reads`` times the state."""
 
     powers: Sequence[Scalar]
     starts: Scalar
+    reads: Scalar
 
     def of(self, modes: Scalar) -> "Motion":
-        return Motion([power[..., modes] for power in self.powers], self.starts[..., modes])
+        return Motion(
+            [power[..., modes] for power in self.powers], self.starts[..., modes], self.reads[..., modes]
+        )
 
     def readouts(self, level: int) -> Scalar:
         """Row k < 2^level turns a state's `products` into x², k steps on."""
-        first = self.starts[0] * 0
-        first[0] = 1
-        rows = _orbit(first, [power.swapaxes(0, 1) for power in self.powers[:level]], 1 << level)
+        rows = _orbit(self.reads, [power.swapaxes(0, 1) for power in self.powers[:level]], 1 << level)
         return products(rows, doubled=True)
 
     def orbit(self, which: int, level: int, count: int) -> Scalar:
@@ -38,31 +42,58 @@ class Motion:
         return products(_orbit(self.starts[which], self.powers[level:], count))
 
 
-def squared_repeatedly(
-    recurrence: Recurrence,
-    step: Scalar,
-    shift: Scalar,
-    scale: Scalar,
-    *,
-    one: Scalar,
-    stack: Callable[[Sequence[Scalar]], Scalar],
-    levels: int,
-) -> tuple[list[Scalar], Scalar]:
-    """The fields of a `Motion` for the modes ζs = ``step``, with σ = 1 + ``shift`` and each step scaled."""
+@dataclass(frozen=True)
+class Extended:
+    """Arrays of numbers with more digits than a float: how to make, stack and round them."""
+
+    of: Callable[[Floats], Scalar]
+    stack: Callable[[Sequence[Scalar]], Scalar]
+    rounded: Callable[[Scalar], Floats]
+    # What the tables are then made of.
+    final: Callable[[Scalar], Scalar]
+
+
+def motion_of(recurrence: Recurrence, step: Scalar, scale: float, count: int, numbers: Extended) -> Motion:
+    """``count`` steps of the modes ζs = ``step``, each step multiplied by ``scale``."""
+    one = numbers.of(np.ones(len(numbers.rounded(step))))
     zero = one + -one
     memory, numerator = ([one * a for a in part] for part in (recurrence.memory, recurrence.numerator))
     closed = [d + step * n for d, n in zip([zero, *memory], numerator, strict=False)]
+    with np.errstate(all="ignore"):
+        shift = numbers.of(np.nan_to_num(slowest_root([numbers.rounded(a) for a in closed]).real))
     chi = _shifted([*closed, one], shift)[:-1]
     order = len(chi)
     rows = [[{0: one + shift, 1: one}.get(j - i, zero) for j in range(order)] for i in range(order)]
     rows[-1] = [entry + -a for entry, a in zip(rows[-1], chi, strict=True)]
-    powers = [stack([stack(row) for row in rows]) * scale]
-    while len(powers) < levels:
+    starts = [_first_state(_shifted(top, shift), chi) for top in (memory, numerator)]
+
+    reads = [one]
+    floats = [np.array([numbers.rounded(a) for a in part]) for part in (chi, *starts)]
+    for j, mix in enumerate(map(numbers.of, _slow_coordinate(*floats)), 1):
+        rows[0] = [a + mix * b for a, b in zip(rows[0], rows[j], strict=True)]
+        for row in rows:
+            row[j] = row[j] + -mix * row[0]
+        for start in starts:
+            start[0] = start[0] + mix * start[j]
+        reads.append(-mix)
+
+    powers = [numbers.stack([numbers.stack(row) for row in rows]) * numbers.of(np.array([scale]))]
+    while 1 << len(powers) < count:
         last = powers[-1]
         terms = [last[:, j, None] * last[None, j] for j in range(order)]
         powers.append(sum(terms[1:], terms[0]))
-    starts = [stack(_first_state(_shifted(top, shift), chi)) for top in (memory, numerator)]
-    return powers, stack(starts)
+    first = numbers.stack([numbers.stack(start) for start in starts])
+    return Motion(
+        [numbers.final(p) for p in powers], numbers.final(first), numbers.final(numbers.stack(reads))
+    )
+
+
+def _slow_coordinate(chi: Floats, *starts: Floats) -> Floats:
+    """What to add to x, of each other coordinate, to get its slowest part; zero unless that part is tiny."""
+    with np.errstate(all="ignore"):
+        mixes = np.vstack([chi[2:], np.ones_like(chi[:1])])[: len(chi) - 1] / chi[1:2]
+        shares = np.array([abs(1 + (mixes * start[1:]).sum(axis=0) / start[0]) for start in starts])
+    return np.where((shares.min(axis=0) < 0.1) & (shares.max(axis=0) < 10), mixes, 0)
 
 
 def _shifted(coefficients: list[Scalar], shift: Scalar) -> list[Scalar]:

@@ -15,7 +15,7 @@ from flint import arb, fmpq
 
 from sgdm.numeric import spectra
 from sgdm.numeric.arithmetic import BALLS, RATIONALS, NotRationalError, Scalar
-from sgdm.numeric.averaging import Averager
+from sgdm.numeric.averaging import Averager, LawAverager
 from sgdm.numeric.brackets import Bracket, Slack, leaps, narrow
 from sgdm.numeric.feedback import Feedback, minimal_recurrence, recurrence_at
 from sgdm.numeric.spectra import FiniteSpectrum, Spectrum
@@ -153,16 +153,26 @@ class Rates:
         try:
             return _decided(self.feedback.margin(arb(0)))
         except UndecidedError:
-            return self._exactly(lambda feedback: feedback.margin(fmpq(0)))
+            return self._exactly(lambda feedback: feedback.margin(fmpq(0)), monotone=True)
 
-    def _exactly(self, value: Callable[[Feedback], Scalar]) -> int:
-        """The sign of a value, from rational arithmetic."""
-        try:
-            rational = spectra.averager(self.spectrum, RATIONALS)
-            result = value(Feedback.of(self.exact_recurrence, self.zeta, rational))
-        except NotRationalError:
-            raise UndecidedError from None
-        return int(result > 0) - int(result < 0)
+    def _exactly(self, value: Callable[[Feedback], Scalar], *, monotone: bool = False) -> int:
+        """The sign of a value, from rational arithmetic. A ``monotone`` one falls as the spectrum widens."""
+
+        def sign(averager: Averager) -> int:
+            result = value(Feedback.of(self.exact_recurrence, self.zeta, averager))
+            return int(result > 0) - int(result < 0)
+
+        with suppress(NotRationalError):
+            return sign(spectra.averager(self.spectrum, RATIONALS))
+        if monotone and not isinstance(self.spectrum, FiniteSpectrum):
+            # Irrational edges lie between rational ones, and a sign that those share is theirs too.
+            low, high = spectra.edges(self.spectrum)
+            spans = (low.lower(), high.upper()), (low.upper(), high.lower())
+            with suppress(NotRationalError):
+                outer, inner = (sign(LawAverager(RATIONALS, (a.fmpq(), b.fmpq()))) for a, b in spans)
+                if outer == inner:
+                    return outer
+        raise UndecidedError
 
     @cached_property
     def _edge(self) -> Bracket:

@@ -22,7 +22,7 @@ def solve_by_stepping(forcing: Floats, motion: Motion, masses: Floats, progress:
     block = 1 << level
     readouts = _flushed(motion.readouts(level)).reshape(block, -1)
     injections = _flushed(motion.orbit(1, 0, block) * masses)
-    lags = np.r_[0, injections[:-1, 0].sum(axis=-1)]
+    lags = np.r_[0, injections.reshape(block, -1)[:-1] @ readouts[0]]
     resolvent = solve_triangular(
         toeplitz(-lags, np.zeros(block)), np.eye(block), lower=True, unit_diagonal=True
     )

@@ -199,6 +199,11 @@ def test_an_irrational_tie_is_undecided_and_not_guessed():
     assert str(result).startswith("Undecided")
 
 
+def test_momentum_of_one_is_decided_though_the_edges_are_irrational():
+    result = sgdm.analyze(sgdm.MarchenkoPastur(2), sgdm.heavy_ball(gamma=0.1, momentum=1), batch_fraction=1)
+    assert (result.converges, result.gap, result.undecided) == (False, 0, ())
+
+
 def test_precision_rises_near_a_tie():
     # One eigenvalue without momentum: the rate is 1 − γ + γ²/2.
     gamma = 2 - Fraction(1, 10**80)

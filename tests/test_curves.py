@@ -105,6 +105,23 @@ def test_hard_curves_keep_nine_digits_at_every_step(eigenvalues, gamma, momentum
     assert curve.loss == pytest.approx([float(x) for x in expected], rel=1e-11, abs=0)
 
 
+@pytest.mark.parametrize("zeta", [ONE, HALF])
+def test_a_root_that_is_hardly_excited_keeps_its_digits(zeta):
+    # The buffer holds a millionth of the motion, and outlasts the rest.
+    rule = sgdm.UpdateRule("m = Delta*m + g/10^7; x = x - gamma*(g + m)")
+    found = sgdm.loss_curve(
+        sgdm.Eigenvalues([1]), rule(gamma=0.9, momentum=0.99), batch_fraction=zeta, steps=300
+    ).loss
+    with mpmath.workdps(50):
+
+        def step(x, m, g):
+            m = mp(0.99) * m + g / 10**7
+            return x - mp(0.9) * (g + m), m
+
+        expected = oracles.stepped_losses((step, (1, 0)), [mp(1)], mp(zeta), 300)
+    assert found == pytest.approx([float(x) for x in expected], rel=1e-11, abs=0)
+
+
 @pytest.mark.parametrize(("exponent", "gamma", "momentum"), [(1.2, 0.002, 0.9), (0.1, 0.003, 0.999)])
 def test_compression_keeps_the_accuracy_even_of_lightly_damped_modes(exponent, gamma, momentum):
     s = np.arange(1, 8001.0) ** -exponent
