@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import sympy
 from sympy import Basic, Expr, Symbol
@@ -26,7 +27,7 @@ from sgdm.symbolic.rules import UpdateRule, system_of
 from sgdm.symbolic.steps import Checker, Step
 from sgdm.symbolic.vocabulary import Vocabulary
 
-Written = str | Basic
+Written: TypeAlias = str | Basic
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,10 +40,12 @@ class Check:
 
     def __repr__(self) -> str:
         lines = [f"Assuming {', '.join(self.assumptions)}.", ""]
+        told: dict[str, str] = {}
         for number, step in enumerate(self.steps, start=1):
             left, right = (side or "(not read)" for side in (step.left, step.right))
             details = [f"   {left}", *([f"{step.relation:2} {right}"] if step.relation else [])]
-            details += [f"where {name} = {value}" for name, value in step.definitions.items()]
+            details += [f"where {name} = {v}" for name, v in step.definitions.items() if told.get(name) != v]
+            told |= step.definitions
             details += [f"also assuming {', '.join(step.assumptions)}"] if step.assumptions else []
             lines += [f"Step {number}, line {step.line}: {step.verdict}"]
             lines += [f"    {line}" for line in (*details, *step.evidence.splitlines())] + [""]
@@ -168,13 +171,19 @@ def _definitions(define: str | Iterable[str] | Mapping[Written, Written]) -> lis
     ]
 
 
+def _by_name(symbol: Basic) -> Symbol:
+    if not symbol.is_Symbol or not symbol.is_commutative or (symbol.is_complex and not symbol.is_real):
+        raise InputError(f"{symbol} is not a real variable, and the provers know no other kind.")
+    return Symbol(f"{symbol.name}_{symbol.dummy_index}" if symbol.is_Dummy else canonical_name(symbol.name))
+
+
 def _carried(parts: Iterable[object]) -> list[Basic]:
     """What SymPy's symbols assume, such as positive=True. Symbols themselves are matched by name."""
     symbols = sympy.Tuple(*(part for part in parts if isinstance(part, Basic))).free_symbols
     signs = {"positive": ">", "nonnegative": ">=", "negative": "<", "nonpositive": "<=", "nonzero": "!="}
     found = []
     for symbol in sorted(symbols, key=str):
-        bare = Symbol(canonical_name(symbol.name))
+        bare = _by_name(symbol)
         found += [sympy.Rel(bare, 0, sign) for kind, sign in signs.items() if symbol.assumptions0.get(kind)][
             :1
         ]
@@ -195,7 +204,11 @@ class _Given:
             return cls(line, sympy.Rational(exact(value, "A side that is not text or SymPy")))  # type: ignore[arg-type]
         if not isinstance(value, Expr) or value.is_Matrix:
             raise InputError("Each side must be a number; check a matrix one entry at a time.")
-        names = {symbol: Symbol(canonical_name(symbol.name)) for symbol in value.free_symbols}
+        if value.has(sympy.Sum, sympy.Product, sympy.Integral, sympy.Derivative, sympy.Limit):
+            raise InputError(
+                f"Side {line} holds a sum, integral, derivative or limit; evaluate it with .doit()."
+            )
+        names = {symbol: _by_name(symbol) for symbol in value.free_symbols}
         return cls(line, value.xreplace(names | {x: decimal(x) for x in value.atoms(sympy.Float)}))
 
     @property

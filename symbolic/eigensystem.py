@@ -10,6 +10,7 @@ import sympy
 from sympy import And, Basic, Eq, Expr, ImmutableMatrix, Ne, Symbol, sqrt
 
 from sgdm.symbolic.entries import Definitions, Entry
+from sgdm.symbolic.factoring import factored
 from sgdm.symbolic.generating import noise_factor
 from sgdm.symbolic.modes import Mode, monic, polynomial, size
 from sgdm.symbolic.moments import on_products, state_matrix
@@ -93,7 +94,7 @@ def _reduced(mode: Mode, value: Expr) -> Expr:
         symmetric = sympy.rem(
             value.xreplace({kappa_3: trace - kappa_2}), polynomial(monic(mode.sums), kappa_2), kappa_2
         )
-        return min(sympy.Mul(*mode.factors(symmetric)), sympy.factor(symmetric), key=size)
+        return min(sympy.Mul(*mode.factors(symmetric)), factored(symmetric), key=size)
     return value.xreplace({kappa_2**2: lambda_2, kappa_3**2: lambda_3})
 
 

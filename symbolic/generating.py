@@ -11,6 +11,7 @@ import sympy
 from sympy import Expr, ImmutableMatrix, Symbol
 from sympy.polys.matrices import DomainMatrix
 
+from sgdm.symbolic.factoring import factored
 from sgdm.symbolic.modes import Mode, by_powers, monic, size
 from sgdm.symbolic.moments import determinant_factors, on_products, pairs
 from sgdm.symbolic.parsing import expanded_size
@@ -69,7 +70,7 @@ def _numerator(mode: Mode, response: Sequence[Expr]) -> Expr:
     value = generic.xreplace(dict(zip(symbols, [*mode.sums, *response], strict=True)))
     if expanded_size(value)[1] > 100 or not value.is_polynomial():
         return value
-    return min(value, by_powers(value, z), sympy.factor(value), key=size)
+    return min(value, by_powers(value, z), factored(value), key=size)
 
 
 @cache

@@ -44,8 +44,14 @@ class LatexSide:
     def read(self, names: Names) -> Expr:
         if self.problem:
             raise InputError(self.problem)
-        wider = Names(names.is_function, lambda name: names.is_quantity(name) or name in self.plain_names)
-        return read_formula(self.tokens, wider)
+
+        def is_function(name: str) -> bool:  # K may be the kernel, or the draft's own constant
+            return names.is_function(name) and not (len(name) == 1 and name in self.plain_names)
+
+        def is_quantity(name: str) -> bool:
+            return names.is_quantity(name) or name in self.plain_names
+
+        return read_formula(self.tokens, Names(is_function, is_quantity))
 
     def head(self) -> tuple[str, ...] | None:
         stream = Stream(self.tokens)

@@ -1,4 +1,4 @@
-r"""Names in LaTeX: \tilde{C}_j is ``C_tilde_j``, \lambda_{2,j} is ``lambda_2_j`` and \lambda^- is ``lambda_minus``."""
+r"""Names in LaTeX: \tilde{C}_j is ``C_tilde_j``, and \lambda^- is ``lambda_minus``."""
 
 import re
 from collections.abc import Callable

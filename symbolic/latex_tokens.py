@@ -116,6 +116,7 @@ class Stream:
             if not self:
                 raise InputError(f"A closing {closing} is missing")
             depth += (self.peek() == opening) - (self.peek() == closing)
+            check_depth(depth)
             tokens.append(self.pop())
         return tokens
 

@@ -14,6 +14,7 @@ import sympy
 from sympy import Expr, Symbol
 
 from sgdm.symbolic.entries import STANDARD, written_out
+from sgdm.symbolic.factoring import factor_list, factored
 from sgdm.symbolic.linear_system import LinearSystem
 from sgdm.symbolic.parsing import expanded_size
 from sgdm.symbolic.symbols import Delta, Gamma, Omega, gamma, s, zeta
@@ -64,25 +65,27 @@ class Mode:
 
     def tidy(self, value: Expr) -> Expr:
         """A rational function of s and the hyperparameters, in Γ if it can be: factored or by powers."""
-        value, variable = self._in_gamma(value)
-        top, bottom = sympy.fraction(sympy.cancel(value))
-        return min(sympy.factor(value), by_powers(top, variable) / sympy.factor(bottom), key=size)
+        if expanded_size(value)[1] > _MOST_TERMS:
+            return value
+        value, variable = self._in_gamma(factored(value))
+        top, bottom = value.as_numer_denom()
+        return min(value, by_powers(top, variable) / bottom, key=size)
 
     def factors(self, value: Expr) -> list[Expr]:
         """The value's factors in the rule's own parameters, unless it is more readable as it is."""
         full = written_out(value, self.definitions)
         if expanded_size(full)[1] > _MOST_TERMS:
             return [value]
-        constant, powers = sympy.factor(full).as_coeff_mul()
-        found = [constant]
-        for base, exponent in (power.as_base_exp() for power in powers):
-            rewritten, variable = self._in_gamma(base) if base.is_Add else (base, s)
-            found.append(by_powers(rewritten, variable) ** exponent)
+        constant, powers = factor_list(full)
+        if sum(size(base) for base, _ in powers) > 5 * _READABLE:
+            return [value]
+        rewritten = ((self._in_gamma(base) if base.is_Add else (base, s), power) for base, power in powers)
+        found = [constant, *(by_powers(*base) ** power for base, power in rewritten)]
         return found if sum(map(size, found)) <= _READABLE else [value]
 
     def _in_gamma(self, value: Expr) -> tuple[Expr, Symbol]:
         if self.step == gamma:
-            rewritten = sympy.cancel(value.xreplace({s: Gamma / (gamma * zeta)}))
+            rewritten = factored(value.xreplace({s: Gamma / (gamma * zeta)}))
             if not sympy.denom(rewritten).has(gamma, zeta):
                 return rewritten, Gamma
         return value, s
@@ -95,13 +98,13 @@ def size(value: Expr) -> int:
 
 def scales(parameter: Symbol, system: LinearSystem) -> bool:
     """Whether N is proportional to the parameter, as it is to a step size."""
-    return not any(sympy.cancel(a / parameter).has(parameter) for a in system.numerator)
+    return not any(factored(a / parameter).has(parameter) for a in system.numerator)
 
 
 def by_powers(polynomial: Expr, *variables: Symbol) -> Expr:
     """The polynomial collected in the variables, with each coefficient factored."""
     monomials = sympy.Poly(polynomial, *variables).terms()
-    return sympy.Add(*(sympy.factor(c) * sympy.Mul(*map(pow, variables, k)) for k, c in monomials))
+    return sympy.Add(*(factored(c) * sympy.Mul(*map(pow, variables, k)) for k, c in monomials))
 
 
 def monic(sums: Sequence[Expr]) -> list[Expr]:

@@ -120,12 +120,12 @@ def bounded_power(base: Expr, exponent: Expr) -> Expr:
 
 
 def rebuilt(node: Basic, arguments: Sequence[Basic]) -> Basic:
-    """The node with new arguments, within the limits on what is typed."""
+    """The node with new arguments, within the limits on what is typed. A relation stays undecided."""
+    if node.is_Pow:
+        return bounded_power(*arguments)
     try:
-        return bounded_power(*arguments) if node.is_Pow else node.func(*arguments)
-    except (TypeError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
+        return node.func(*arguments, evaluate=False) if node.is_Relational else node.func(*arguments)
+    except (TypeError, ValueError):
         raise InputError("This compares numbers that are not real") from None
 
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import sympy
 from sympy import Basic, Expr, Symbol
@@ -15,6 +16,7 @@ from sgdm.symbolic.latex_formulas import MissingParser
 from sgdm.symbolic.means import is_per_mode, judge_over_spectra, summands
 from sgdm.symbolic.provers import Judgement, Prover, Verdict, natural
 from sgdm.symbolic.provers.judgement import undecided
+from sgdm.symbolic.radicals import judge_with_roots_aside
 from sgdm.symbolic.slips import ratio_and_difference
 from sgdm.symbolic.symbols import Delta, Mean, bare_name, gamma, s, t, zeta
 from sgdm.symbolic.vocabulary import Meaning, Notes, Vocabulary
@@ -64,9 +66,9 @@ class Checker:
             raise InputError(
                 f"A definition looks like C = 1 - zeta or f(x) = x^2; {_quoted(chain)} does not."
             )
-        key = self._enter(*chain.sides, {})
+        key = self._enter(chain.sides[0], chain.sides[1], {})
         self._fixed.add(key)
-        self.vocabulary.defined[key] = replace(self.vocabulary.defined[key], value=self._read(chain.sides[1]))
+        self._complete(key, chain.sides[1])
 
     def assume(self, chain: Chain) -> None:
         if not chain.relations and (named := self.vocabulary.statement(chain.sides[0].source)) is not None:
@@ -102,7 +104,7 @@ class Checker:
 
     def _take_definitions(self, passage: Passage) -> dict[int, Unreadable]:
         """Enter the definitions first, since "where" follows the use. Returns errors by the value's id."""
-        defined, failures = self.vocabulary.defined, {}
+        failures = {}
         scope: dict[str, Meaning] = {}
         entered = []
         for name, relation, value in (link for chain in passage for link in chain.links()):
@@ -118,10 +120,10 @@ class Checker:
                     entered.append((self._enter(name, value, scope), value))
         for key, value in entered:
             try:
-                defined[key] = replace(defined[key], value=self._read(value))
+                self._complete(key, value)
             except Unreadable as error:
                 failures[id(value)] = error
-        scope.update(defined)
+        scope.update(self.vocabulary.defined)
         return failures
 
     def _is_ours(self, name: str) -> bool:
@@ -137,7 +139,13 @@ class Checker:
         )
         return _key(head)
 
+    def _complete(self, key: str, side: Side) -> None:
+        defined, value = self.vocabulary.defined, self._read(side)
+        defined[key] = replace(defined[key], value=value, shown=value)
+
     def _read(self, side: Side) -> Expr:
+        if not side.source:
+            raise Unreadable(f"Line {side.line}: a relation has nothing on one side.")
         try:
             return side.read(self.vocabulary.names)
         except MissingParser:
@@ -157,13 +165,14 @@ class Checker:
 
     def _step(self, left: Side, relation: str, right: Side, local: list[Basic]) -> Step:
         if relation not in CHECKED:
-            reason = f"The relation {relation} cannot be judged" if relation else "It has no relation"
-            raise _unreadable(right, reason)
+            if not relation:
+                raise _unreadable(right, "It is in no equation or inequality")
+            raise Unreadable(f"Line {right.line}: {relation} cannot be judged; only = != < <= > >= can.")
         written = self._as_meant(self._relation(left, relation, right))
         notes = Notes()
         try:
             statement, *given = self.vocabulary.resolved(sympy.Tuple(written, *self.assumed, *local), notes)
-            ranges = [bound for bound in self.ranges if bound.free_symbols <= notes.names]
+            ranges = [bound for bound in self.ranges if bound.free_symbols <= notes.variables]
             given += self.vocabulary.resolved(sympy.Tuple(*ranges), Notes())
         except InputError as error:
             raise Unreadable(f"Line {right.line}: {_sentence(str(error))}") from None
@@ -175,10 +184,11 @@ class Checker:
             given += notes.convergence
             added.append("each geometric part of a sum converges")
 
-        judgement = self._judged(statement, given)
+        deadline = time.monotonic() + self.prover.seconds
+        judgement = self._judged(statement, given, deadline)
         if judgement.verdict != "proved" and notes.conditions:
             # Outside its conditions a derived formula stands for nothing, so it cannot refute there.
-            judgement = self._judged(statement, sum(notes.conditions.values(), given))
+            judgement = self._judged(statement, sum(notes.conditions.values(), given), deadline)
             added += notes.conditions
         step = Step(
             right.line,
@@ -205,9 +215,7 @@ class Checker:
             sides = [side.xreplace({e: sympy.E}) for side in sides]
         return sympy.Rel(*sides, written.rel_op, evaluate=False)
 
-    def _judged(self, statement: Basic, given: Sequence[Basic]) -> Judgement:
-        deadline = time.monotonic() + self.prover.seconds
-
+    def _judged(self, statement: Basic, given: Sequence[Basic], deadline: float) -> Judgement:
         def judge(goal: Basic, hypotheses: Sequence[Basic]) -> Judgement:
             if time.monotonic() > deadline:
                 return undecided(
@@ -215,7 +223,7 @@ class Checker:
                 )
             return self.prover.judge(goal, list(dict.fromkeys(hypotheses)))
 
-        return judge_over_spectra(judge, statement, given)
+        return judge_over_spectra(partial(judge_with_roots_aside, judge), statement, given)
 
 
 def _with_counterexample(step: Step, judgement: Judgement, statement: Basic) -> Step:
