@@ -104,7 +104,7 @@ CLAIMS = [
     Claim(
         "eq-38.radius",
         "used for (19) and Appendix C",
-        "A mode decays at the rate $k²$ exactly when two polynomial inequalities hold.",
+        "A mode's rate is at most $k²$ exactly when two polynomial inequalities hold.",
         Equivalent(abs(lambda_2) <= k**2, And(Delta <= k**2, k * abs(Omega) <= k**2 + Delta)),
         given=(k > 0, Delta >= 0),
     ),

@@ -53,7 +53,7 @@ def _key_sums(runs: Runs) -> Array:
 
 
 def _partial_sums(runs: Runs) -> Array:
-    return np.array([[abs(np.cumsum(runs.U * w[:, 0], axis=1)).max() / 2] for w in runs.w])
+    return np.array([[abs(np.cumsum(runs.U * run, axis=1)).max() / 2 for run in w.T[:4]] for w in runs.w])
 
 
 def _subsets(wanted: Set[Symbol]) -> Sample:
@@ -165,11 +165,12 @@ CLAIMS = [
     _bound(
         "eq-43",
         "(43)",
-        "The partial sums of each row's residual are small too. The first run is tried, with the constant 2.",
+        "The partial sums of each row's residual are small too. Only four of the runs are tried, with the "
+        "constant 2.",
         "½ max_{k,m,t} |∑_{j ≤ m} U_{k j} w_{t,j}|",
         _partial_sums,
         alpha - half,
-        _fifth,
+        Rational(6, 25),
     ),
     _bound(
         "prop-11",

@@ -41,7 +41,7 @@ _AS_PRINTED = (
     8 * TRACE < 1,
 )
 _bound = 4 * lambda_max / (1 + sqrt(lambda_max)) ** 2
-_AVERAGE = "Average over the eigenvalues: the mean of $τ_j$ is the left side of the trace condition."
+_AVERAGE = "Average over the eigenvalues: the trace condition bounds the mean of $τ_j$."
 _FAST = Model({1: 1}, gamma=1, Delta=0, zeta="9/10")
 
 

@@ -90,8 +90,8 @@ CLAIMS = [
     Claim(
         "eq-19.optimal",
         "(5), (19)",
-        "No parameters do better: if both edges of the spectrum decay at the rate $k²$, it is at least "
-        "Polyak's.",
+        "No parameters do better: a bound $k²$ on the rates at both edges of the spectrum is at least "
+        "Polyak's rate.",
         k**2 >= momentum_polyak,
         given=(
             s_min > 0,

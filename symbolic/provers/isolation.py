@@ -51,7 +51,7 @@ class Prover:
             self.close()  # or the answer to this statement would be taken for that to the next
             raise
         if time.monotonic() - start < self.seconds:
-            return undecided("The prover's process ended without an answer; it may have run out of memory.")
+            return undecided("The solver crashed or ran out of memory before it had an answer.")
         return undecided(f"Neither a proof nor a counterexample was found in {self.seconds:g} s.")
 
     def close(self) -> None:
