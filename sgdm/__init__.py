@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from sgdm.analysis import Analysis as Analysis
     from sgdm.analysis import analyze as analyze
     from sgdm.batch_sweep import BatchSweep as BatchSweep
+    from sgdm.checking import Check as Check
     from sgdm.checking import check as check
     from sgdm.choice import Choice as Choice
     from sgdm.curve import Curve as Curve
@@ -32,12 +33,14 @@ if TYPE_CHECKING:
     from sgdm.symbolic.rules import UpdateRule as UpdateRule
     from sgdm.tuning import Tuning as Tuning
     from sgdm.tuning import tune as tune
+    from sgdm.verification import Verification as Verification
+    from sgdm.verification import verify as verify
 
 # Each name is imported when first used, so that a command pays only for the libraries it needs.
 _EXPORTS = {
     "analysis": ("Analysis", "analyze"),
     "batch_sweep": ("BatchSweep",),
-    "checking": ("check",),
+    "checking": ("check", "Check"),
     "choice": ("Choice",),
     "curve": ("Curve", "loss_curve"),
     "formulas": ("Formula", "Formulas", "derive"),
@@ -50,6 +53,7 @@ _EXPORTS = {
     "symbolic.methods": ("heavy_ball", "nesterov", "qhm", "sgd"),
     "symbolic.rules": ("Method", "UpdateRule"),
     "tuning": ("Tuning", "tune"),
+    "verification": ("verify", "Verification"),
 }
 
 __all__ = sorted(name for names in _EXPORTS.values() for name in names)

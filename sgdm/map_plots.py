@@ -7,8 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 from sympy.core.alphabets import greeks
 
 from sgdm.numeric.arithmetic import Floats
@@ -30,7 +28,13 @@ _DIVERGENT = "#f0f0f0"
 _GREEK = {*greeks, "Delta"} - {"omicron"}
 
 
-def map_figure(grid: "RateMap", quantity: str | None, path: FilePath | None, ax: Axes | None) -> Figure:
+def map_figure(
+    grid: "RateMap",
+    quantity: str | None,
+    limits: tuple[float, float] | None,
+    path: FilePath | None,
+    ax: Axes | None,
+) -> Figure:
     if quantity is not None and quantity not in _TITLES:
         raise InputError(f"The quantity to draw is one of {', '.join(_TITLES)}, not {quantity!r}.")
     if len(grid.axes) == 1:
@@ -43,8 +47,9 @@ def map_figure(grid: "RateMap", quantity: str | None, path: FilePath | None, ax:
     values = {name: _shown(grid, name) for name in panels}
     # On logarithmic axes rates crowd against 1, so their gaps are shown.
     values = {name: 1 - value for name, value in values.items()} if grid.log else values
-    seen = np.concatenate([value[value > 0] for value in values.values()] + [[1.0]])
-    norm = LogNorm(seen.min(), np.sort(seen)[-2:][0]) if grid.log else Normalize(seen.min(), 1)
+    seen = np.concatenate([value[value > 0] for value in values.values()])
+    seen = seen if len(seen) else np.array([0.5, 1])
+    norm = (LogNorm if grid.log else Normalize)(*(limits or (seen.min(), seen.max() if grid.log else 1)))
     for name, panel in panels.items():
         mesh = _panel(grid, name, values[name], norm, panel)
         if len(panels) > 1:
@@ -52,12 +57,14 @@ def map_figure(grid: "RateMap", quantity: str | None, path: FilePath | None, ax:
     figure = finished(panel, None)
     figure.colorbar(mesh, ax=list(panels.values()), label="gap" if grid.log else "factor per step", pad=0.015)
     if ax is None:
+        keys = {
+            line.get_label(): line
+            for panel in panels.values()
+            for line in panel.get_legend_handles_labels()[0]
+        }
+        columns = 6 if len(panels) > 1 else 3
         figure.legend(
-            handles=_legend(grid, "xi" in panels),
-            loc="outside lower center",
-            frameon=False,
-            ncols=2 * len(panels) + 1,
-            fontsize=9,
+            handles=keys.values(), loc="outside lower center", frameon=False, ncols=columns, fontsize=9
         )
     return finished(panel, path)
 
@@ -75,15 +82,20 @@ def _panel(grid: "RateMap", name: str, values: Floats, norm: Normalize, ax: Axes
     if name == "xi":
         rootless = np.where(grid.converges & np.isnan(values), 1.0, np.nan)
         ax.pcolormesh(x, y, rootless.T, cmap=ListedColormap(["black"]), rasterized=True)
+        ax.fill([], [], color="black", label=r"no $\Xi$")
     mesh = ax.pcolormesh(
         x, y, values.T, norm=norm, cmap="viridis" if grid.log else "viridis_r", rasterized=True
     )
     if name == "rate" and {"problem", "algorithm"} <= set(grid.regime.ravel()):
         ax.contour(x, y, _regime_level(grid).T, levels=[0], colors=RED, linewidths=1.4)
+        ax.plot([], [], color=RED, label="regime boundary (20)")
+    ax.fill([], [], facecolor=_DIVERGENT, edgecolor="grey", label="divergent")
     ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
     for mark, point in grid.marks.items():
-        if x[0] <= point[across] <= x[-1] and y[0] <= point[up] <= y[-1]:
-            ax.plot(point[across], point[up], clip_on=False, **_marker(mark))
+        if x[0] <= point[across] <= x[-1] and 2 * y[0] - y[1] - 1e-12 * y[-1] <= point[up] <= y[-1]:
+            ax.plot(point[across], max(point[up], y[0]), clip_on=False, **_marker(mark))
+        else:
+            ax.plot([], [], **_marker(mark) | {"label": f"{_MARKS[mark][0]}, off the map"})
     title = _TITLES[name] + (" by (17) as printed" if grid.printed and name != "lambda_max" else "")
     ax.set_title(rf"{title}, $\zeta = {grid.batch_fraction:.3g}$", fontsize=11)
     return mesh
@@ -127,21 +139,6 @@ def _marker(mark: str) -> dict[str, Any]:
         "ls": "",
         "zorder": size,
     }
-
-
-def _legend(grid: "RateMap", has_xi: bool) -> list[Line2D | Patch]:
-    (across, x), (up, y) = grid.axes.items()
-    handles: list[Line2D | Patch] = []
-    for mark, point in grid.marks.items():
-        inside = x[0] <= point[across] <= x[-1] and y[0] <= point[up] <= y[-1]
-        handles.append(
-            Line2D([], [], **_marker(mark) | {"label": _MARKS[mark][0] + ", off the map" * (not inside)})
-        )
-    handles += [
-        Line2D([], [], color=RED, label="regime boundary (20)"),
-        Patch(fc=_DIVERGENT, ec="grey", label="divergent"),
-    ]
-    return handles + [Patch(color="black", label=r"no $\Xi$")] * has_xi
 
 
 def _lines(grid: "RateMap", ax: Axes) -> Axes:

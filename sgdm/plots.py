@@ -110,4 +110,4 @@ def batch_figure(sweep: "BatchSweep", path: FilePath | None, ax: Axes | None) ->
 def _tidy(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.2, linewidth=0.6)
-    ax.legend(frameon=False, fontsize=9)
+    ax.legend(fontsize=9, edgecolor="none", framealpha=0.9)

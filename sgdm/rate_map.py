@@ -67,12 +67,20 @@ class RateMap(Result):
         write_csv(path, columns, self.digits)
 
     def plot(
-        self, path: FilePath | None = None, *, ax: "Axes | None" = None, quantity: str | None = None
+        self,
+        path: FilePath | None = None,
+        *,
+        ax: "Axes | None" = None,
+        quantity: str | None = None,
+        limits: tuple[float, float] | None = None,
     ) -> "Figure":
-        """Draw λ, 1/Ξ and the rate side by side, or the one ``quantity``: lambda_max, xi or rate."""
+        """Draw λ, 1/Ξ and the rate side by side, or the one ``quantity``: lambda_max, xi or rate.
+
+        ``limits`` are the ends of the colour scale, so that several maps can share one.
+        """
         from sgdm import map_plots
 
-        return map_plots.map_figure(self, quantity, path, ax)
+        return map_plots.map_figure(self, quantity, limits, path, ax)
 
     def _report(self) -> Report:
         shape = " × ".join(f"{len(ticks)} values of {name}" for name, ticks in self.axes.items())

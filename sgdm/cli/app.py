@@ -2,7 +2,7 @@
 
 import typer
 
-from sgdm.cli import check, derive, numerics
+from sgdm.cli import check, derive, numerics, verify
 from sgdm.symbolic.errors import InputError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.command("derive")(derive.command)
 for command in (numerics.analyze, numerics.curve, numerics.simulate, numerics.tune, numerics.sweep):
     app.command()(command)
+app.command("verify")(verify.command)
 app.command("check")(check.command)
 
 

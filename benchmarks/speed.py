@@ -1,0 +1,143 @@
+"""Time sgdm beside the baselines, check that their answers agree, and see how time and memory grow.
+
+Run `python benchmarks/speed.py`. Each time is the best of a few, taken in this one run.
+"""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import baselines
+import mpmath
+import numpy as np
+
+import sgdm
+
+METHOD = ["--gamma", "0.4", "--momentum", "0.5", "--batch-fraction", "0.5"]
+GROWTH = """
+import resource, sys, time, sgdm
+def run(n, steps):
+    problem, method = sgdm.PowerLaw(1.2, n), sgdm.heavy_ball(gamma=0.01 / n, momentum=0.9)
+    start = time.perf_counter()
+    if steps:
+        sgdm.loss_curve(problem, method, batch_fraction=0.5, steps=steps)
+    else:
+        sgdm.analyze(problem, method, batch_fraction=0.5)
+    return time.perf_counter() - start
+n, steps = map(int, sys.argv[1:])
+print(min(run(n, steps) for _ in range(3)), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+def timed(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        answer = work()
+        times.append(time.perf_counter() - start)
+    return min(times), answer
+
+
+def report(work: str, ours: float, theirs: float, target: float, difference: float, allowed: float) -> None:
+    if not difference <= allowed:
+        sys.exit(f"{work}: the answers differ by {difference:.1e}")
+    verdict = "met" if theirs / ours >= target else "MISSED"
+    print(
+        f"{work:58}{ours:8.3f}{theirs:9.2f}{theirs / ours:8.0f}×{target:6}× {verdict:7}{difference:9.0e}",
+        flush=True,
+    )
+
+
+def relative(ours: np.ndarray, theirs: np.ndarray) -> float:
+    return float(abs(ours[: len(theirs)] / theirs - 1).max())
+
+
+def curve(n: int, gamma: float, steps: int) -> np.ndarray:
+    method = sgdm.heavy_ball(gamma=gamma, momentum=0.9)
+    return sgdm.loss_curve(sgdm.PowerLaw(1.2, n), method, batch_fraction=0.5, steps=steps).loss
+
+
+def curves() -> None:
+    s = baselines.power_law(1.2, 1000)
+    ours, loss = timed(lambda: curve(1000, 1e-3, 10**5), 20)
+    for name, baseline, target in (
+        ("Appendix D", baselines.papers_curve, 100),
+        ("stepping", baselines.stepped_curve, 25),
+    ):
+        theirs, expected = timed(lambda baseline=baseline: baseline(s, 1e-3, 0.9, 0.5, 10**5), 3)
+        report(
+            f"curve, 1,000 eigenvalues, 10⁵ steps / {name}",
+            ours,
+            theirs,
+            target,
+            relative(loss, expected),
+            1e-9,
+        )
+
+    s = baselines.power_law(1.2, 10**6)
+    ours, loss = timed(lambda: curve(10**6, 1e-5, 10**4), 5)
+    theirs, expected = timed(lambda: baselines.stepped_curve(s, 1e-5, 0.9, 0.5, 200), 2)
+    report(
+        "curve, 10⁶ eigenvalues, 10⁴ steps / 50 × 200 stepped",
+        ours,
+        50 * theirs,
+        300,
+        relative(loss, expected),
+        1e-9,
+    )
+
+
+def certified_rate() -> None:
+    method = sgdm.heavy_ball(gamma="0.01", momentum="0.9")
+    ours, analysis = timed(
+        lambda: sgdm.analyze(sgdm.PowerLaw("1.2", 1000), method, batch_fraction=0.5, digits=50), 10
+    )
+    theirs, rate = timed(lambda: baselines.bisected_rate("1.2", 1000, "0.01", "0.9", "0.5", 50), 3)
+    with mpmath.workdps(70):
+        difference = float(abs(analysis.rate / rate - 1))
+    report("all of analyze to 50 digits / mpmath bisection of the rate", ours, theirs, 40, difference, 1e-50)
+
+
+def rate_map() -> None:
+    ours, grid = timed(lambda: sgdm.sweep(sgdm.MarchenkoPastur(0.5), batch_fraction=0.7), 10)
+    theirs, rates = timed(lambda: baselines.papers_map(0.5, *grid.axes.values(), 0.7), 1)
+    # The baseline's quadrature is the less accurate side, near the law's edges.
+    difference = float(abs(np.nan_to_num(rates, nan=1) - grid.rate.clip(max=1)).max())
+    report("200 × 200 Marchenko–Pastur map / quadrature, bisection", ours, theirs, 100, difference, 1e-3)
+
+
+def start_up() -> None:
+    commands = ["-m", "sgdm", "analyze", "--mp", "2", *METHOD], ["-c", "import sympy, scipy.optimize"]
+    ours, theirs = (
+        timed(lambda c=command: subprocess.run([sys.executable, *c], check=True, capture_output=True), 7)[0]
+        for command in commands
+    )
+    verdict = "met" if ours <= 1.5 * theirs else "MISSED"
+    print(
+        f"\nsgdm analyze takes {ours:.2f} s, {ours / theirs:.2f} times the imports (at most 1.5: {verdict})\n"
+    )
+
+
+def growth() -> None:
+    def measure(n: int, steps: int) -> tuple[float, float]:
+        seconds, peak = subprocess.check_output([sys.executable, "-c", GROWTH, str(n), str(steps)]).split()
+        return float(seconds), int(peak) / (1e9 if sys.platform == "darwin" else 1e6)
+
+    for name, small, large in (
+        ("curve, 10⁶ → 10⁷ steps", (1000, 10**6), (1000, 10**7)),
+        ("curve, 10⁶ → 10⁷ eigenvalues", (10**6, 10**4), (10**7, 10**4)),
+        ("analyze, 10⁶ → 10⁷ eigenvalues", (10**6, 0), (10**7, 0)),
+    ):
+        (before, _), (after, peak) = measure(*small), measure(*large)
+        verdict = "met" if after <= 15 * before and peak <= 2 else "MISSED"
+        print(
+            f"{name:32}{after:6.2f} s, {after / before:4.1f} times as long, {peak:.2f} GB (15 times, 2 GB: {verdict})"
+        )
+
+
+if __name__ == "__main__":
+    print(f"{'work / baseline':58}{'sgdm, s':>8}{'base, s':>9}{'ratio':>9}{'target':>7}{'differ by':>17}")
+    for part in (curves, certified_rate, rate_map, start_up, growth):
+        part()
