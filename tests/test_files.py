@@ -82,6 +82,7 @@ def test_ordinary_layouts_read_alike(write, layout):
     [
         ("Results of 2024\n\n" + CLEAN, "Results of 2024"),
         ("Results,,\nRows,5,\n,,\n" + CLEAN, "Rows,5"),
+        ("My data\n" + BODY.replace(",", " "), "My data"),
         ("sep=;\n" + CLEAN.replace(",", ";"), "sep=;"),
         ("u,v,y\nkg,kg,m\n" + BODY, "kg,kg,m"),
         ("inputs,,output\n" + CLEAN, "inputs"),
@@ -91,7 +92,7 @@ def test_ordinary_layouts_read_alike(write, layout):
     ],
 )
 def test_what_is_skipped_is_reported(write, text, noted):
-    file = read_data(write(text), target="y")
+    file = read_data(write(text), target=-1)
     assert_clean(file)
     assert noted in " ".join(file.notes)
 
@@ -122,6 +123,7 @@ def test_what_is_skipped_is_reported(write, text, noted):
         (FRAME.rename_axis("n").to_csv(), "'n' looks like a row index"),
         (FRAME.assign(ID=[9, 4, 70, 2, 5]).to_csv(index=False), "'ID' looks like a row index"),
         (FRAME.to_csv(header=False), "column 1 looks like a row index"),
+        (CLEAN.replace("u,", ","), "column 1 has no name"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )

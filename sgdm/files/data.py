@@ -144,6 +144,7 @@ def _split(
     if chosen and str(target) == str(chosen[0] + 1) != table.name(chosen[0]) and chosen[0] < table.width - 1:
         notes.append(f"{table.path}: the targets are column {target} of {table.width}, counting from 1.")
     if index := set(table.unnamed_index()) - kept - left_out - set(chosen):
+        _require_labels(table)
         left_out |= index
         notes.append(_left_out_index(table))
     features = [column for column in range(table.width) if column not in left_out and column not in chosen]
@@ -170,6 +171,19 @@ def _split(
                 f"or pass --keep {label} if it is a feature."
             )
     return DataFile(matrix, targets, tuple(notes))
+
+
+def _require_labels(table: Table) -> None:
+    """A first column with no name is an index, unless its numbers could be measurements."""
+    try:
+        values = table.numbers([0])[:, 0]
+    except InputError:
+        return
+    if not labels_rows("index", values):
+        raise InputError(
+            f"{table.path}, column 1 has no name, as a row index has none, but its values do not look like "
+            "one. Pass --keep 1 if it is a feature, or --drop 1."
+        )
 
 
 def _left_out_index(table: Table) -> str:

@@ -23,7 +23,7 @@ MAX_TEXT_BYTES = 10**9
 _HEAD_ROWS = 200  # the header is looked for among these
 _BLOCK_CELLS = 100_000
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_COMMENT = re.compile(rf"\s*(?!{cells.SPREADSHEET_ERROR})(#(?![,;])|%|//|```)")
+_COMMENT = re.compile(rf"\s*(?!{cells.SPREADSHEET_ERROR})(#(?![,;])|```)")
 
 
 @dataclass(frozen=True)
@@ -81,13 +81,7 @@ class TextTable(Table):
         self._decimal = self._decimal_mark(layout, above, body)
 
         header = _header(above, body) or (None if above else self._commented_header(body))
-        names = header.filled if header else []
-        self._end = max(len(names), Counter(len(row.filled) for row in body).most_common(1)[0][0], 1)
-        if names and len(names) < self._end:
-            names = ["", *names] if len(header.cells if header else ()) < self._end else names
-            names += [""] * (self._end - len(names))
-        margins = (_margin(filled) for filled in (names, *(row.filled for row in body)) if filled)
-        self._start = min(margins, default=0)
+        names, self._start, self._end = _extent(header, body)
         notes = [
             f"{path}: skipped line {row.line}, above the numbers: {self._lines[row.line - 1].strip()[:60]!r}."
             for row in above
@@ -283,12 +277,26 @@ def _header(above: list[Row], body: list[Row]) -> Row | None:
     """Of the rows as wide as the table, that with most distinct names: units and groups repeat."""
     width = max(len(row.filled) for row in body)
     # R leaves the name of its first column out altogether.
-    least = width - 1 if width > 2 else width
+    least = width - 1 if width > 2 and _starts_with_labels(body) else width
     fitting = [row for row in above if least <= len(row.filled) <= max(len(body[0].cells), width)]
     if width == 1:
         return above[-1] if above and above[-1] in fitting else None
     return max(fitting, key=lambda row: len(set(row.filled) - {""}), default=None)
 
 
-def _margin(filled: list[str]) -> int:
-    return next(index for index, cell in enumerate(filled) if cell)
+def _starts_with_labels(body: list[Row]) -> bool:
+    firsts = [row.cells[0].strip() for row in body]
+    return firsts == [str(count + 1) for count in range(len(body))] or not any(map(cells.is_number, firsts))
+
+
+def _extent(header: Row | None, body: list[Row]) -> tuple[list[str], int, int]:
+    """A name for each field, if there is a header, and the range of fields between the empty margins."""
+    names = header.filled if header else []
+    end = max(len(names), Counter(len(row.filled) for row in body).most_common(1)[0][0], 1)
+    if header and len(header.cells) < end:
+        names.insert(0, "")
+    if header:
+        names += [""] * (end - len(names))
+    rows = [names, *(row.filled for row in body)]
+    start = min(place for row in rows for place, cell in enumerate(row) if cell)
+    return names, start, end
