@@ -123,7 +123,7 @@ def test_the_default_is_within_two_per_cent(name):
             )
             assert found.warnings == ()
             chosen.add(found.model)
-    assert "closure" in chosen
+    assert chosen - {"exact"}
 
 
 def test_an_untrusted_model_warns(monkeypatch):

@@ -134,6 +134,12 @@ def test_rules_with_no_limit_to_find():
     assert true_stability(DATA, sgdm.sgd(gamma=1e250), zeta).growth == math.inf
 
 
+def test_many_rows_that_nearly_tie():
+    # With A diagonal a row is left alone or multiplied by 1 − γs, so the limit is 2/s_max.
+    data = LeastSquares(np.diag(np.linspace(1, 2, 80)))
+    assert true_step_limit(data, sgdm.sgd(gamma=1), Fraction(1, 4)) == pytest.approx(0.5, rel=1e-7)
+
+
 def test_identical_rows_add_no_noise():
     # Every batch of two has the Hessian 2, so the limit is 2/2.
     assert true_step_limit(LeastSquares(np.ones((6, 1))), sgdm.sgd(gamma=1), Fraction(1, 3)) == pytest.approx(

@@ -63,8 +63,9 @@ class Lanczos:
             residual = _to_rows(self._basis, gains, top @ self._images) - values[-1] * (top @ self._vectors)
             size = float(np.linalg.norm(residual))
             self._passes += 1
-            self._progress("Finding the true stability limit", self._passes, self._passes + 3)
-            if size <= _TOLERANCE * max(values[-1], 1e-3):
+            settled = size <= _TOLERANCE * max(values[-1], 1e-3)
+            self._progress("Finding the true stability limit", self._passes, self._passes + 3 * (not settled))
+            if settled:
                 break
             if len(values) == self._capacity:
                 best = mixtures[:, self._capacity // 2 :].T
@@ -98,8 +99,9 @@ def settled_squares(basis: Basis, gains: Floats, outside: Floats, progress: Prog
         return squares - _to_rows(basis, gains, _to_modes(basis, squares))
 
     operator = LinearOperator((basis.n, basis.n), unfed, dtype=float)
-    squares, unfinished = cg(operator, outside, rtol=1e-9, maxiter=_MAX_PASSES)
-    return None if unfinished else np.asarray(squares, dtype=float)
+    squares, unfinished = cg(operator, outside / outside.max(), rtol=1e-9, maxiter=_MAX_PASSES)
+    progress("Finding the limiting loss", passes, passes)
+    return None if unfinished else np.asarray(squares * outside.max(), dtype=float)
 
 
 def _to_modes(basis: Basis, squares: Floats) -> Floats:

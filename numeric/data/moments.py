@@ -90,4 +90,5 @@ def exact_losses(
             # The antisymmetric part is pure rounding error, and the recursion can amplify it.
             second = (second + second.transpose(2, 3, 0, 1)) / 2
             progress("Stepping the exact moments", step, steps)
+    progress("Stepping the exact moments", steps, steps)
     return losses
