@@ -54,14 +54,15 @@ class Evaluator:
         return result
 
     def _named(self, values: Mapping[str, Any]) -> Point:
-        symbols = sympy.Tuple(self.entry.body, *self.entry.definitions.items()).free_symbols
+        symbols = sympy.Tuple(*self.entry.formulas, *self.entry.definitions.items()).free_symbols
         known = self.spare | {symbol.name for symbol in symbols}
         point: Point = {}
         for given, value in values.items():
             name = canonical_name(given)
             name = name if name in known else _ALIASES.get(name, name.removesuffix("_"))
             if name not in known:
-                raise InputError(f"{self.entry.name} has no argument {given}.{suggestion(given, known)}")
+                hint = suggestion(given, known - {"Gamma"})  # or it would stand in for gamma
+                raise InputError(f"{self.entry.name} has no argument {given}.{hint}")
             if Symbol(name) in point:
                 raise InputError(f"{name} is set twice; give it once.")
             point[Symbol(name)] = value

@@ -98,9 +98,9 @@ def check(
                 for relation in passage:
                     checker.assume(relation)
         steps: list[Step] = []
-        for done, passage in enumerate(passages):
-            progress("Checking", done, len(passages))
+        for done, passage in enumerate(passages, start=1):
             steps += checker.steps(passage)
+            progress("Checking", done, len(passages))
     if checker.errors and (file is None or len(checker.errors) == len(steps)):
         raise InputError("\n".join(list(dict.fromkeys(checker.errors))[:10]))
     if not steps:
@@ -200,7 +200,7 @@ class _Given:
 
     @classmethod
     def of(cls, line: int, value: object) -> "_Given":
-        if not isinstance(value, Basic):
+        if not isinstance(value, Basic | sympy.MatrixBase):
             return cls(line, sympy.Rational(exact(value, "A side that is not text or SymPy")))  # type: ignore[arg-type]
         if not isinstance(value, Expr) or value.is_Matrix:
             raise InputError("Each side must be a number; check a matrix one entry at a time.")

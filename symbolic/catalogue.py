@@ -80,5 +80,7 @@ def why_missing(name: str, system: LinearSystem) -> str:
     elif len(system.memory) > 2:
         reason = "its modes are the roots of a cubic; see mode_polynomial and kernel_gf"
     else:
-        reason = "some of its state never reaches x; remove that, or see characteristic_polynomial"
+        reason = (
+            "some of its state is redundant or never reaches x; remove that, or see characteristic_polynomial"
+        )
     return f"This rule has no formula {name}: {reason}."

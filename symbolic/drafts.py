@@ -13,6 +13,7 @@ MAX_DRAFT_LENGTH = 1_000_000
 
 CHECKED = ("=", "!=", "<", "<=", ">", ">=")
 DEFINING = (":=", "=:")
+NAMING = "names"  # the = of "where C = …"
 # Signs that say something which no prover here can judge.
 VAGUE = "≈∼≃≅∝≪≫≲≳→∈≡⇒⇔"
 

@@ -1,4 +1,4 @@
-"""Factoring rational functions with FLINT, which takes milliseconds where SymPy's ``factor`` takes seconds."""
+"""Factoring rational functions with FLINT, which takes milliseconds where SymPy takes seconds."""
 
 from functools import reduce
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
 from sympy import Expr
 
-from sgdm.symbolic.drafts import CHECKED, DEFINING, VAGUE, Chain, Names, Passage, Side
+from sgdm.symbolic.drafts import CHECKED, DEFINING, NAMING, VAGUE, Chain, Names, Passage, Side
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.latex_formulas import read_formula
 from sgdm.symbolic.latex_names import read_name
@@ -23,7 +24,10 @@ _DELIMITERS = {"$$": "$$", r"\[": r"\]", "$": "$", r"\(": r"\)"}
 
 _CONDITION = re.compile(r"\W*(for|if|when|whenever|provided|given|assuming)\b", re.IGNORECASE)
 _CONJUNCTION = re.compile(r"\W*(and|so|hence|thus|then|therefore|where|with)?\W*", re.IGNORECASE)
-_NAMING = re.compile(r"\b(where|let|with|define|set|put|write|recall that|and)$", re.IGNORECASE)
+# The words before an equation in the text that make it a definition: of what came before, or what follows.
+_LOOKING_BACK = re.compile(r"\b(where|with|here)$", re.IGNORECASE)
+_LOOKING_AHEAD = re.compile(r"\b(let|define|set|put|write|recall that)$", re.IGNORECASE)
+_LISTING = re.compile(r",?\s*(and)?")
 
 Role = Literal["claim", "condition", "aside"]
 
@@ -69,21 +73,28 @@ class LatexSide:
 
 
 def latex_passages(source: str) -> list[Passage]:
-    """The displays of a document, each with the definitions in the sentence after it.
+    """The displays of a document, and the definitions in the text between them.
 
     Without a display, the formulas in the text are checked; without those, the source is one formula.
     """
     tokens = tokenised(source)
     found = list(_formulas(tokens)) or [_Formula(tokens, True, "")]
     only_inline = not any(formula.displayed for formula in found)
-    passages = [_Passage()]
+    passages = [display := _Passage()]
+    words = ""
     for formula in found:
         if formula.displayed or only_inline:
-            if not passages[-1].is_continued_by(formula.tokens):
-                passages.append(_Passage())
-            passages[-1].add(formula.tokens)
+            if not display.is_continued_by(formula.tokens):
+                passages.append(display := _Passage())
+            display.add(formula.tokens)
+            words = ""
+            continue
+        words = words if _LISTING.fullmatch(formula.words_before) else formula.words_before
+        if _LOOKING_BACK.search(words):
+            display.add_aside(formula.tokens, names=True)
         else:
-            passages[-1].add_aside(formula)
+            passages.append(_Passage())
+            passages[-1].add_aside(formula.tokens, names=bool(_LOOKING_AHEAD.search(words)))
     return [passage.chains for passage in passages if passage.chains]
 
 
@@ -139,6 +150,8 @@ class _Passage:
         self.depth = 0
 
     def is_continued_by(self, tokens: list[Token]) -> bool:
+        with suppress(InputError):  # reported when the tokens are added
+            tokens = without_layout(tokens)
         first = next((token.text for token in tokens if token.text not in ("&", r"\quad", "{", "}")), "")
         return self.last is not None and (first in _RELATIONS or first == "+")
 
@@ -152,12 +165,13 @@ class _Passage:
             self.plain_names |= _plain_names(row)
             self.add_row(row)
 
-    def add_aside(self, formula: _Formula) -> None:
+    def add_aside(self, tokens: list[Token], *, names: bool) -> None:
+        """With ``names``, a plain = defines its left side, unless that has a meaning already."""
         aside = _Passage()
-        aside.add(formula.tokens)
+        aside.add(tokens)
         for chain in aside.chains:
-            if chain.relations[:1] == ["="] and _NAMING.search(formula.words_before):
-                chain.relations[0] = "names"
+            if chain.relations[:1] == ["="] and names:
+                chain.relations[0] = NAMING
             self.chains.append(Chain(chain.sides, chain.relations, "aside"))
 
     def add_row(self, row: list[Token]) -> None:
@@ -296,9 +310,9 @@ def _plain_names(row: list[Token]) -> set[str]:
         try:
             name = read_name(stream, lambda _: False)
         except InputError:
-            continue
+            name = None
         if name is None:
-            stream.pop()
+            stream.take(stream.peek())
         elif stream.peek() != "(":
             found.add(name.text)
     return found

@@ -10,7 +10,7 @@ import sympy
 from sympy import Basic, Expr, Symbol
 
 from sgdm.symbolic import plain
-from sgdm.symbolic.drafts import CHECKED, Chain, Passage, Side
+from sgdm.symbolic.drafts import CHECKED, DEFINING, NAMING, Chain, Passage, Side
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.latex_formulas import MissingParser
 from sgdm.symbolic.means import is_per_mode, judge_over_spectra, summands
@@ -90,7 +90,7 @@ class Checker:
         for chain in claims:
             for left, relation, right in chain.links() or [(chain.sides[0], "", chain.sides[0])]:
                 try:
-                    if relation in (":=", "=:"):
+                    if relation in DEFINING:
                         if error := failures.get(id(right if relation == ":=" else left)):
                             raise error
                     elif relation or len(claims) > 1:
@@ -111,9 +111,9 @@ class Checker:
             if relation == "=:":
                 name, value = value, name
             head = name.head()
-            if relation == "names" and (not head or self._is_ours(head[0])):
+            if relation == NAMING and (not head or self._is_ours(head[0])):
                 continue
-            if relation in (":=", "=:", "names"):
+            if relation in (*DEFINING, NAMING):
                 if not head:
                     failures[id(value)] = _unreadable(name, "Only a name or a function can be defined")
                 elif _key(head) not in self._fixed:

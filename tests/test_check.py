@@ -1,0 +1,220 @@
+"""Judging derivations."""
+
+import json
+import pickle
+
+import pytest
+import sympy
+
+import sgdm
+from sgdm.symbolic.parsing import parse_expression
+
+pytest.importorskip("antlr4")
+
+PROPOSITION_2 = r"""
+Let $\tilde{C}_{j}\stackrel{{\scriptstyle\text{def}}}{{=}}
+\gamma^{2}\zeta(1-\zeta)\sigma_{j}^{4}/(\Omega_{j}^{2}-4\Delta)$.
+$$\begin{split}\sum_{t=0}^{\infty}\mathcal{K}(t)
+&=\frac{1}{n}\sum_{j=1}^{n}\tilde{C}_{j}\bigg{(}-2\frac{\Delta}{1-\Delta}
+  +\frac{\lambda_{2,j}}{1-\lambda_{2,j}}+\frac{\lambda_{3,j}}{1-\lambda_{3,j}}\bigg{)}\\
+&=\frac{1}{n}\sum_{j=1}^{n}\tilde{C}_{j}\bigg{(}\frac{-2\Delta}{1-\Delta}
+  +\frac{-2\Delta+\Omega_{j}^{2}-2\Delta^{2}}{1+2\Delta-\Omega_{j}^{2}+\Delta^{2}}\bigg{)}\\
+&=\frac{1}{n}\sum_{j=1}^{n}\frac{(1-\zeta)\zeta\gamma^{2}\sigma_{j}^{4}}{\Omega_{j}^{2}-4\Delta}\cdot
+  \frac{(1+\Delta)(\Omega_{j}^{2}-4\Delta)}{(1-\Delta)(1+\Delta+\Omega_{j})(1+\Delta-\Omega_{j})}\\
+&=\frac{1}{n}\sum_{j=1}^{n}\frac{(1-\zeta)\gamma\sigma_{j}^{2}(1+\Delta)}{(1-\Delta)(1+\Delta+\Omega_{j})}\\
+&\leq\frac{1}{n}\sum_{j=1}^{n}\frac{(1-\zeta)\gamma\sigma_{j}^{2}}{1-\Delta}
+=\frac{(1-\zeta)\gamma}{1-\Delta}\cdot\frac{1}{n}\operatorname{tr}({\bm{A}}^{T}{\bm{A}})<1,\end{split}$$
+"""
+PROPOSITION_3 = r"""
+Recall that $\varphi_{j}^{(n)}=\frac{(1-\zeta)\gamma\sigma_{j}^{2}\Gamma_{j}}{n}$.
+\begin{align}
+\tilde{\mathcal{K}}(\Upsilon)
+&=\sum_{j=1}^{n}\frac{\varphi_{j}^{(n)}}{\Omega_{j}^{2}-4\Delta}\left(\frac{-2\Delta}{1-\Upsilon\Delta}
+  +\frac{\lambda_{2,j}}{1-\Upsilon\lambda_{2,j}}+\frac{\lambda_{3,j}}{1-\Upsilon\lambda_{3,j}}\right)\\
+&=\sum_{j=1}^{n}\frac{\varphi_{j}^{(n)}}{\Omega_{j}^{2}-4\Delta}\bigg{(}\frac{-2\Delta}{1-\Upsilon\Delta}
+  +\frac{-2\Delta+\Omega_{j}^{2}-2\Upsilon\Delta^{2}}
+  {1+\Upsilon(2\Delta-\Omega_{j}^{2})+\Upsilon^{2}\Delta^{2}}\bigg{)}\\
+&=\sum_{j=1}^{n}\frac{(1-\zeta)\zeta\gamma^{2}\sigma_{j}^{4}}{n}\bigg{(}\frac{(1+\Upsilon\Delta)}
+  {(1-\Upsilon\Delta)(1-\Upsilon(-2\Delta+\Omega_{j}^{2})+\Upsilon^{2}\Delta^{2})}\bigg{)}\\
+&=\sum_{j=1}^{n}\frac{C\zeta\gamma\sigma_{j}^{4}}{n}\bigg{(}\frac{(1-\Delta)(1+\Upsilon\Delta)}
+  {(1-\Upsilon\Delta)(1+\Upsilon\Delta+\sqrt{\Upsilon}\Omega_{j})(1+\Upsilon\Delta-\sqrt{\Upsilon}\Omega_{j})}
+  \bigg{)}\\
+&\leq\frac{C\zeta\gamma}{n}\cdot\frac{(1-\Delta)}{(1-\Upsilon\Delta)}
+  \sum_{j=1}^{n}\frac{\sigma_{j}^{4}}{1+\Upsilon\Delta-\sqrt{\Upsilon}\Omega_{j}},
+\end{align}
+where $C=(1-\zeta)\gamma/(1-\Delta)$.
+"""
+TRACE = ["Omega > 0", "(1 - zeta)*gamma*s_mean/(1 - Delta) < 1"]
+INSIDE = ["Omega >= 0", "Upsilon > 1", "Upsilon*abs(lambda_2_j) < 1"]
+
+STEPS = {
+    "λ_{2,j}*λ_{3,j} = Δ²": "proved",
+    "1 - Γ_j - κ_{3,j} = κ_{2,j} - Δ": "proved",
+    "1 - Γ_j - κ_{3,j} = Δ - κ_{2,j}": "refuted",
+    "0.1 + 0.2 = 0.3": "proved",
+    "sqrt(2) = 1.4142135623730951": "refuted",
+    "sqrt(Omega^2) = Omega": "refuted",
+    "zeta*(1 - zeta) <= 1/4": "proved",
+    "zeta*(1 - zeta) < 1/4": "refuted",
+    "Delta^t <= 1": "proved",
+    "kernel_gf(1) = kernel_norm": "proved",
+    "kernel_norm >= 0": "proved",  # where the mode is stable
+    "kernel_norm <= (1 - zeta)*gamma*s/(1 - Delta)": "refuted",
+    "mean(s - s_mean) = 0": "proved",  # although the summands differ
+    "mean(Gamma) = gamma*zeta*s_mean": "proved",
+    "mean(s^2) = mean(s)^2": "refuted",  # although one eigenvalue cannot show it
+    "mean(s*s_mean) <= mean(s^2)": "undecided",  # true, but not summand by summand
+    "mean(s) = s": "refuted",
+    "kappa_bar <= kappa": "proved",
+    "icr <= 1": "refuted",
+    "series(Delta^k, k, 1) = Delta/(1 - Delta)": "proved",
+    "series(2^k, k, 0) = -1": "undecided",
+    "sqrt(a) + sqrt(b) + sqrt(c) + sqrt(d) = sqrt(a + b) + sqrt(c) + sqrt(d)": "refuted",
+    "a ≈ a": "undecided",
+    "foo(a) = foo(a)": "undecided",
+}
+
+
+@pytest.fixture(scope="module")
+def judged(tmp_path_factory):
+    draft = tmp_path_factory.mktemp("drafts") / "steps.txt"
+    draft.write_text("\n".join(STEPS), encoding="utf-8-sig", newline="\r\n")
+    return sgdm.check(file=draft, timeout=120)
+
+
+def test_verdicts(judged):
+    assert {claim: step.verdict for claim, step in zip(STEPS, judged.steps, strict=True)} == STEPS
+    assert [step.line for step in judged.steps] == list(range(1, len(STEPS) + 1))
+    assert "The first refuted step is step 3, on line 3." in repr(judged)
+    assert "Line 24" in judged.steps[-1].evidence
+    assert pickle.loads(pickle.dumps(judged)) == judged
+    assert "&lt;=" in judged._repr_html_()
+
+
+def test_a_counterexample_for_means_is_a_spectrum(judged):
+    step = judged.steps[list(STEPS).index("mean(s^2) = mean(s)^2")]
+    a, b = map(sympy.Rational, step.counterexample.values())
+    assert (step.left_value, step.right_value) == (str((a**2 + b**2) / 2), str((a + b) ** 2 / 4))
+
+
+@pytest.mark.parametrize(
+    ("draft", "assume", "right", "slip", "step", "line"),
+    [
+        (PROPOSITION_2, TRACE, r"\Omega_{j}^{2}-2\Delta^{2}", r"\Omega_{j}^{2}-\Delta^{2}", 1, 7),
+        (PROPOSITION_3, INSIDE, r"\frac{(1-\zeta)\zeta\gamma^{2}", r"\frac{\zeta\gamma^{2}", 2, 10),
+    ],
+    ids=["Proposition 2", "Proposition 3"],
+)
+def test_the_papers_chains_hold_and_a_planted_slip_is_found(draft, assume, right, slip, step, line):
+    steps = sgdm.check(draft, draft.replace(right, slip), assume=assume, timeout=120).steps
+    sound, planted = steps[: len(steps) // 2], steps[len(steps) // 2 :]
+    assert len(sound) >= 5
+    assert {each.verdict for each in sound} == {"proved"}
+    assert [k for k, each in enumerate(planted) if each.verdict != "proved"] == [step, step + 1]
+    assert (planted[step].verdict, planted[step].line) == ("refuted", line)
+
+
+def test_a_wrong_step_gets_a_counterexample_and_its_factor(cli):
+    wrong = "gamma*s*(1 + Delta)/((1 - Delta)*(2 + 2*Delta - gamma*zeta*s))"
+    outcome = cli("check", f"kernel_norm = {wrong}", "--json")
+    (step,) = json.loads(outcome.out)["steps"]
+    assert (outcome.status, step["verdict"], step["ratio"]) == (1, "refuted", "1 - zeta")
+    assert "off by a factor 1 - zeta" in step["evidence"]
+    value = parse_expression(wrong).subs(
+        {sympy.Symbol(x): sympy.Rational(v) for x, v in step["counterexample"].items()}
+    )
+    assert step["right_value"] == str(value) != step["left_value"]
+
+
+def test_rule_assumptions_and_definitions(cli):
+    outcome = cli(
+        "check",
+        "kernel_norm = C*s/(2 - Gamma) <= f(s)",
+        *(
+            "--method",
+            "sgd",
+            "--assume",
+            "Gamma <= 1",
+            "--define",
+            "f(x) = C*x",
+            "--define",
+            r"C = \gamma(1-\zeta)",
+        ),
+    )
+    assert outcome.status == 0
+    assert outcome.out.startswith("Assuming 0 <= Delta < 1, gamma > 0, s > 0, 0 < zeta <= 1, Gamma <= 1.")
+    assert "where C = gamma*(1 - zeta)" in outcome.out
+
+
+def test_a_step_out_of_time_is_undecided(cli):
+    outcome = cli("check", "H2 >= 0", "--timeout", 0.01)
+    assert outcome.status == 3
+    assert "0.01 s" in outcome.out
+
+
+def test_definitions_keep_their_meaning_and_a_broken_one_never_passes(cli, tmp_path):
+    draft = tmp_path / "draft.tex"
+    draft.write_text(
+        "\\[ b := a + 1, \\quad a := 1 \\]\n\\[ a := 5 \\]\n\\[ b + a = 7 \\]\n"
+        "\\[ c := \\int f \\]\n\\[ c = c \\]\n\\[ 1 = 1 \\quad y \\]"
+    )
+    outcome = cli("check", "--file", draft, "--json")
+    found = [(step["line"], step["verdict"]) for step in json.loads(outcome.out)["steps"]]
+    assert found == [(3, "proved"), (4, "undecided"), (5, "undecided"), (6, "proved"), (6, "undecided")]
+    assert outcome.status == 3
+
+
+def test_a_definition_in_the_text_reaches_back_only_after_where():
+    draft = (
+        "Let $a := 1$. $$a + b + c = 6$$ where $b = 2$ and $c = 3$. Now let $a = 4$, if $d = 1$ and $e = 1$. "
+    )
+    steps = sgdm.check(draft + "$$a = 4, \\quad e = 1$$").steps
+    assert [step.verdict for step in steps] == ["proved", "proved", "refuted"]
+
+
+def test_sympy_input():
+    x, gamma = sympy.Symbol("x", negative=True), sympy.Symbol("γ")
+    result = sgdm.check(x + gamma > x, sympy.Eq(sympy.Symbol("c") * 0.1, x / 10), define={"c": x})
+    assert [step.verdict for step in result.steps] == ["proved", "proved"]
+    assert "x < 0" in result.assumptions
+    steps = sgdm.check((x + 1) ** 2, x**2 + 2 * x + 1, x**2 + 1).steps
+    assert [(step.verdict, step.difference) for step in steps] == [("proved", None), ("refuted", "2*x")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "Give either"),
+        (["a + b"], "nothing to check"),
+        (["a ="], "nothing on one side"),
+        (["f(a) = 1"], "Unknown function f"),
+        (["kernel_nrom = 1"], "Did you mean kernel_norm?"),
+        (["moment_matrix = 1"], "a matrix"),
+        (["lambda_2_j = 1", "--method", "sgd"], "two modes"),
+        (["a = 1", "--assume", "a"], "An assumption is a relation"),
+        (["a = 1", "--define", "a + b = 1"], "A definition looks like"),
+        (["a = 1", "--define", "a = b", "--define", "b = a"], "in terms of itself"),
+        (["a = 1", "--define", "a = b^100", "--define", "b = 10^100"], "too large"),
+        (["f(f(f(f(f(f(f(f(f(f(f(f(a)))))))))))) = 1", "--define", "f(x) = sin(x) + cos(x)*x"], "too large"),
+        (["f(s) = 1", "--define", "f(x) = mean(x*s)"], "inside a mean"),
+        (["a = a", "--timeout", "0"], "time limit"),
+        (["--file", "no-such-draft.tex"], "no-such-draft.tex"),
+    ],
+)
+def test_bad_input(cli, arguments, message):
+    outcome = cli("check", *arguments)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert message in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("sides", "message"),
+    [
+        ([sympy.Eq(1, 1)], "already turned"),
+        ([sympy.Symbol("A", commutative=False), 1], "not a real variable"),
+        ([sympy.eye(2), 1], "one entry at a time"),
+    ],
+)
+def test_bad_sympy_input(sides, message):
+    with pytest.raises(sgdm.InputError, match=message):
+        sgdm.check(*sides)

@@ -1,0 +1,103 @@
+"""LaTeX as it is printed: in the paper's notation, within the page, and readable again."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+import sympy
+from hypothesis import given
+from hypothesis import strategies as st
+from sympy import Rational, Symbol, sqrt
+
+import sgdm
+from sgdm.symbolic import plain
+from sgdm.symbolic.drafts import Names
+from sgdm.symbolic.entries import is_statement
+from sgdm.symbolic.latex import latex
+from sgdm.symbolic.latex_formulas import read_formula
+from sgdm.symbolic.latex_tokens import tokenised, without_layout
+from sgdm.symbolic.parsing import parse_expression
+from sgdm.symbolic.symbols import Delta, Gamma, Mean, Omega, gamma, s, t, z, zeta
+
+TWO_BUFFERS = "m = b1*m + g; v = b2*v + g; x = x - lr*(m + R*v)"
+CROWDED = "m = first_decay*m + b*v + (1 - c)*g; v = c*v + d*m + ж*g; x = x - gamma*(f*m + (1 - f)*v + h*g)"
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        (-gamma / (Delta - 1), r"\frac{\gamma}{1 - \Delta}"),
+        ((zeta - 1) ** 2 * s**2, r"\sigma_j^4 (1 - \zeta)^2"),
+        (1 - Gamma + Delta, r"1 - \Gamma_j + \Delta"),
+        (Omega**2 - 4 * Delta, r"\Omega_j^2 - 4 \Delta"),
+        (Symbol("lambda_2_j") ** (t + 1), r"\lambda_{2,j}^{t + 1}"),
+        (sqrt(Symbol("s_max")) * 2**t * 3, r"3 \sigma_{\max} \cdot 2^t"),
+        (gamma * Mean(s + 1), r"\gamma \frac{1}{n} \sum_{j=1}^{n} (1 + \sigma_j^2)"),
+        (sqrt(2 * Symbol("kappa")) - 1, r"\sqrt{2 \kappa} - 1"),
+        (sympy.And(Delta >= 0, Delta < 1), r"0 \leq \Delta < 1"),
+    ],
+)
+def test_formulas_are_written_as_a_person_would(expression, expected):
+    assert latex(expression) == expected
+
+
+def _combined(parts):
+    return st.one_of(
+        st.builds(lambda a, b: a - b, parts, parts),
+        st.builds(lambda a, b: a * b, parts, parts),
+        st.builds(lambda a, b: a / (b**2 + 1), parts, parts),
+        st.builds(
+            lambda a, k: (a**2 + 2) ** k, parts, st.sampled_from([-2, Rational(-1, 2), Rational(3, 2), t])
+        ),
+    )
+
+
+LEAVES = st.sampled_from([gamma, Delta, z, Symbol("beta_1"), Symbol("R_tilde"), Rational(-2), Rational(3, 4)])
+
+
+@given(st.recursive(LEAVES, _combined, max_leaves=6))
+def test_printing_keeps_the_value(expression):
+    pytest.importorskip("antlr4")
+    point = {x: Rational(2 + k, 7) for k, x in enumerate(sorted(expression.free_symbols, key=str))}
+    tokens = without_layout(tokenised(latex(expression)))
+    for read in (
+        read_formula(tokens, Names(lambda _: False, lambda _: True)),
+        parse_expression(plain.text(expression)),
+    ):
+        assert abs((read.xreplace(point) - expression.xreplace(point)).evalf(30)) < 1e-20
+
+
+@pytest.mark.skipif(
+    not shutil.which("pdflatex"), reason="pdflatex is not installed (texlive-latex-recommended)"
+)
+def test_everything_compiles_and_fits_the_page(cli, tmp_path):
+    choices = [("--method", name) for name in ("heavy-ball", "sgd", "nesterov", "qhm")]
+    choices += [("--rule", TWO_BUFFERS), ("--rule", CROWDED)]
+    body = "\n\n".join(cli("derive", "--format", "latex", *choice).out for choice in choices)
+    assert body.count(r"\begin{equation*}") > 150
+    assert r"\Delta - 1" not in body
+    source = rf"\documentclass{{article}}\usepackage{{amsmath}}\begin{{document}}{body}\end{{document}}"
+    (tmp_path / "all.tex").write_text(source)
+    run = subprocess.run(
+        ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"],
+        cwd=tmp_path,
+        capture_output=True,
+    )
+    log = run.stdout.decode("latin-1")
+    assert run.returncode == 0, log[-2000:]
+    assert re.findall(r"Overfull.*", log) == []
+
+
+@pytest.mark.parametrize("text", [sgdm.heavy_ball.text, sgdm.qhm.text, TWO_BUFFERS])
+def test_every_scalar_formula_reads_back_equal_to_itself(cli, tmp_path, text):
+    pytest.importorskip("antlr4")
+    rule = sgdm.UpdateRule(text)
+    formulas = sgdm.derive(rule)
+    names = [name for name, f in formulas.items() if not (f.expr.is_Matrix or is_statement(f.expr))]
+    draft = tmp_path / "formulas.tex"
+    draft.write_text(cli("derive", *names, "--rule", text, "--format", "latex").out)
+    steps = sgdm.check(file=draft, rule=rule, timeout=120).steps
+    assert [(name, step.verdict) for name, step in zip(names, steps, strict=True)] == [
+        (n, "proved") for n in names
+    ]
