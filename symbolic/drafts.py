@@ -1,8 +1,9 @@
 """A draft as chains of sides and relations, before any side is read. Plain text is split here."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile, pairwise, takewhile
 from typing import Literal, Protocol
 
 from sympy import Expr
@@ -14,8 +15,8 @@ MAX_DRAFT_LENGTH = 1_000_000
 CHECKED = ("=", "!=", "<", "<=", ">", ">=")
 DEFINING = (":=", "=:")
 NAMING = "names"  # the = of "where C = …"
-# Signs that say something which no prover here can judge.
-VAGUE = "≈∼≃≅∝≪≫≲≳→∈≡⇒⇔"
+# Signs that split a chain but are no step that the provers can judge.
+VAGUE = "≈∼≃≅∝≪≫≲≳→∈≡⇒⇐⇔"
 
 _SPELLINGS = {"==": "=", "≤": "<=", "≥": ">=", "≠": "!=", "≔": ":=", "~": "∼", "=>": "⇒", "<=>": "⇔"}
 _RELATION = re.compile(rf"(<=>|=>|[:<>=!]=|=:|[=<>≤≥≠≔~{VAGUE}])")
@@ -46,6 +47,9 @@ class Side(Protocol):
         """The name and the parameters, if this can be the left side of a definition."""
 
 
+Link = tuple[Side, str, Side]
+
+
 @dataclass
 class Chain:
     """``sides[0] relations[0] sides[1] …``. Of an aside, only the definitions count."""
@@ -54,12 +58,38 @@ class Chain:
     relations: list[str] = field(default_factory=list)
     role: Literal["claim", "condition", "aside"] = "claim"
 
-    def links(self) -> list[tuple[Side, str, Side]]:
+    def links(self) -> list[Link]:
         return list(zip(self.sides, self.relations, self.sides[1:], strict=False))
+
+    def obligations(self) -> list[tuple[Link, list[Link]]]:
+        """Each link that is claimed, with its premises: A < B ⇒ C < D claims only C < D, given A < B."""
+        statements: list[list[Link]] = [[]]
+        for link in self.links():
+            statements[-1:] = [statements[-1], []] if link[1] in "⇒⇐⇔" else [[*statements[-1], link]]
+        arrows = [link for link in self.links() if link[1] in "⇒⇐⇔"]
+        if not arrows:
+            return [(link, []) for link in self.links() or [(self.sides[0], "", self.sides[0])]]
+        found: list[tuple[Link, list[Link]]] = []
+        for arrow, (before, after) in zip(arrows, pairwise(statements), strict=True):
+            if not (before and after and all(link[1] in CHECKED for link in before + after)):
+                found.append((arrow, []))
+                continue
+            found += [(link, before) for link in after if arrow[1] != "⇐"]
+            found += [(link, after) for link in before if arrow[1] != "⇒"]
+        return found
 
 
 # Chains that share their definitions and conditions, as those of one display do.
 Passage = list[Chain]
+
+
+def claims(passage: Passage) -> Iterator[tuple[Chain, list[Link]]]:
+    """Each claim with the conditions that next follow it, as in "… for x > 0"."""
+    for index, chain in enumerate(passage):
+        if chain.role == "claim":
+            later = dropwhile(lambda other: other.role != "condition", passage[index:])
+            conditions = takewhile(lambda other: other.role == "condition", later)
+            yield chain, [link for other in conditions for link in other.links() if link[1] in CHECKED]
 
 
 @dataclass(frozen=True)
@@ -82,22 +112,39 @@ def plain_passages(text: str) -> list[Passage]:
     """One chain to a line. A line goes on from the last if a sign or an open bracket joins them."""
     chains: list[Chain] = []
     for number, line in enumerate(text.splitlines(), start=1):
-        for index, statement in enumerate(line.partition("#")[0].split(";")):
+        for index, statement in enumerate(_statements(line.partition("#")[0])):
             content = statement.strip().rstrip(".")
-            if not content or _is_prose(content):
+            if not content:
                 continue
             first, *rest = (part.strip() for part in _RELATION.split(content))
             if chains and not index and _goes_on(chains[-1].sides[-1].source, first, bool(rest), line):
                 last = chains[-1].sides.pop()
                 joined = f"{last.source} {first}".strip()
                 chains[-1].sides.append(PlainSide(last.line if last.source else number, joined))
+            elif _is_prose(content):
+                continue
             else:
                 chains.append(Chain([PlainSide(number, first)]))
             chains[-1].relations += [_SPELLINGS.get(sign, sign) for sign in rest[::2]]
             chains[-1].sides += [PlainSide(number, side) for side in rest[1::2]]
+    passages: list[Passage] = []
     for chain in chains:
-        chain.sides = [PlainSide(side.line, side.source.rstrip(", ")) for side in chain.sides]
-    return [[chain] for chain in chains]
+        # A stray formula may be the lost end of the line above. Beside that line it is reported.
+        stray = passages and not chain.relations and not chain.sides[0].source.isalpha()
+        passages[-1:] = [[*passages[-1], chain]] if stray else [*passages[-1:], [chain]]
+    return passages
+
+
+def _statements(line: str) -> list[str]:
+    """The line's parts between semicolons, and between commas that are not in brackets or in a number."""
+    parts, depth = [], 0
+    for piece in re.split(r"([;(){}]|(?<!\d),|,(?!\d))", f";{line}"):
+        depth += (piece in ("(", "{")) - (piece in (")", "}"))
+        if piece == ";" or (piece == "," and depth <= 0):
+            parts.append("")
+        elif piece:
+            parts[-1] += piece
+    return parts
 
 
 def _is_prose(content: str) -> bool:

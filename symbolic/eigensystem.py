@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import sympy
 from sympy import And, Basic, Eq, Expr, ImmutableMatrix, Ne, Symbol, sqrt
 
-from sgdm.symbolic.entries import Definitions, Entry
+from sgdm.symbolic.entries import Definitions, Entry, written_out
 from sgdm.symbolic.factoring import factored
 from sgdm.symbolic.generating import noise_factor
 from sgdm.symbolic.modes import Mode, monic, polynomial, size
@@ -94,7 +94,7 @@ def _reduced(mode: Mode, value: Expr) -> Expr:
         symmetric = sympy.rem(
             value.xreplace({kappa_3: trace - kappa_2}), polynomial(monic(mode.sums), kappa_2), kappa_2
         )
-        return min(sympy.Mul(*mode.factors(symmetric)), factored(symmetric), key=size)
+        return min(mode.tidy(written_out(symmetric, mode.definitions)), factored(symmetric), key=size)
     return value.xreplace({kappa_2**2: lambda_2, kappa_3**2: lambda_3})
 
 

@@ -130,7 +130,8 @@ class _Printer(LatexPrinter):  # type: ignore[misc]
         return r"\mathrm{i}"
 
     def _print_MatrixBase(self, matrix: sympy.MatrixBase) -> str:
-        rows = r" \\ ".join(" & ".join(map(self._print, row)) for row in matrix.tolist())
+        lines = [" & ".join(map(self._print, row)) for row in matrix.tolist()]
+        rows = (r" \\[6pt] " if any(r"\frac" in line for line in lines) else r" \\ ").join(lines)
         return rf"\begin{{pmatrix}} {rows} \end{{pmatrix}}"
 
     def _print_And(self, condition: Basic) -> str:

@@ -281,7 +281,7 @@ def _remark(stream: Stream, set_off: bool) -> str | None:
 
 def _separates(token: Token, previous: Token, stream: Stream, columns: int) -> bool:
     if token.text in (",", ".", ";"):
-        return not _is_digit(stream)
+        return not _is_digit(stream) or (token.text != "." and not previous.text.isdigit())
     if previous.text in _RELATIONS or previous.text in _OPERATORS or stream.peek() in _RELATIONS:
         return False
     if token.text == "&":

@@ -79,7 +79,7 @@ def _as_shown(entry: Entry) -> tuple[Basic, dict[Symbol, Expr]]:
 def width(text: str) -> float:
     """A slightly generous estimate of the width of math-mode LaTeX, in points."""
     if matrix := re.fullmatch(r"\\begin\{pmatrix\}(.*)\\end\{pmatrix\}", text):
-        cells = [[width(cell) for cell in row.split("&")] for row in matrix[1].split(r"\\")]
+        cells = [[width(cell) for cell in row.split("&")] for row in re.split(r"\\\\\S*", matrix[1])]
         return 10 + sum(10 + max(column) for column in zip(*cells, strict=True))
     return _run_width(iter(_TOKEN.findall(text)))
 
@@ -173,7 +173,8 @@ class _Page:
 
     def name(self, part: Expr) -> Symbol:
         if part not in self.named:
-            per_mode = part.has(s, *STANDARD) or any(has_index(symbol, "j") for symbol in part.free_symbols)
+            outside = part.xreplace({mean: Symbol("mean") for mean in part.atoms(Mean)})
+            per_mode = outside.has(s, *STANDARD) or any(has_index(x, "j") for x in outside.free_symbols)
             used = {bare_name(symbol.name).removesuffix("_j") for symbol in self.taken}
             number = next(number for number in count(1) if f"S_{number}" not in used)
             self.named[part] = symbol = Symbol(f"S_{number}_j" if per_mode else f"S_{number}")

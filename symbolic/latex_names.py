@@ -138,5 +138,5 @@ def _mark(script: list[Token], on_known_name: bool) -> str | None:
     text = spelt(script).replace(" ", "")
     if text in _MARKS:
         return _MARKS[text]
-    label = re.fullmatch(r"\(([A-Za-z0-9])\)|\\(?:mathrm|text)\{([A-Za-z]{2,})\}", text)
+    label = re.fullmatch(r"\(([A-Za-z0-9])\)|\(?\\(?:mathrm|text)\{([A-Za-z]{2,})\}\)?", text)
     return None if not label or (label[1] and on_known_name) else label[1] or label[2]

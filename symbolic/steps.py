@@ -10,7 +10,7 @@ import sympy
 from sympy import Basic, Expr, Symbol
 
 from sgdm.symbolic import plain
-from sgdm.symbolic.drafts import CHECKED, DEFINING, NAMING, Chain, Passage, Side
+from sgdm.symbolic.drafts import CHECKED, DEFINING, NAMING, Chain, Passage, Side, claims
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.latex_formulas import MissingParser
 from sgdm.symbolic.means import is_per_mode, judge_over_spectra, summands
@@ -82,19 +82,20 @@ class Checker:
     def steps(self, passage: Passage) -> Iterator[Step]:
         """The passage's steps. One that cannot be read is undecided, and is noted in ``errors``."""
         failures = self._take_definitions(passage)
-        local = []
-        for link in (link for chain in passage if chain.role == "condition" for link in chain.links()):
-            with suppress(Unreadable):  # a proof without it is still a proof
-                local += [self._relation(*link)] if link[1] in CHECKED else []
-        claims = [chain for chain in passage if chain.role == "claim"]
-        for chain in claims:
-            for left, relation, right in chain.links() or [(chain.sides[0], "", chain.sides[0])]:
+        alone = sum(chain.role == "claim" for chain in passage) == 1
+        for chain, conditions in claims(passage):
+            local = []
+            for link in conditions:
+                with suppress(Unreadable):  # a proof without it is still a proof
+                    local += [self._relation(*link)]
+            for (left, relation, right), premises in chain.obligations():
                 try:
                     if relation in DEFINING:
                         if error := failures.get(id(right if relation == ":=" else left)):
                             raise error
-                    elif relation or len(claims) > 1:
-                        yield self._step(left, relation, right, local)
+                    elif relation or not alone:
+                        given = local + [self._relation(*premise) for premise in premises]
+                        yield self._step(left, relation, right, given)
                     else:
                         self._read(left)  # a formula on its own claims nothing
                 except Unreadable as error:
@@ -200,7 +201,16 @@ class Checker:
             {plain.text(name): plain.text(value) for name, value in notes.abbreviations.items()},
             tuple(added),
         )
-        return _with_counterexample(step, judgement, statement) if judgement.verdict == "refuted" else step
+        if judgement.verdict != "refuted":
+            return step
+        step = _with_counterexample(step, judgement, statement)
+        # Beside the model's own symbols, a free name is most often an abbreviation that was not given.
+        if notes.variables and notes.free:
+            hint = (
+                f" Read as free variables: {', '.join(sorted(notes.free))}; --define gives a name its value."
+            )
+            return replace(step, evidence=step.evidence + hint)
+        return step
 
     def _as_meant(self, written: Basic) -> Basic:
         """Facing a mean, the name of a summand is its mean; with a symbolic exponent, e is Euler's number."""

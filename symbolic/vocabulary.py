@@ -54,6 +54,7 @@ class Notes:
     conditions: dict[str, list[Basic]] = field(default_factory=dict)  # of the derived formulas, by their text
     convergence: list[Basic] = field(default_factory=list)  # of the infinite sums
     variables: set[Symbol] = field(default_factory=set)
+    free: set[str] = field(default_factory=set)
     nodes: int = 0
 
 
@@ -157,6 +158,7 @@ class _Replacement:
         if not node.is_Symbol:
             raise InputError(f"Unknown function {node.name}")
         vocabulary.refuse_if_misspelt(node.name)
+        self.notes.free.add(node.name)
         return node
 
     def _applied(self, name: str, meaning: Meaning, arguments: list[Expr]) -> Basic:

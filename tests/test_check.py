@@ -172,6 +172,19 @@ def test_a_definition_in_the_text_reaches_back_only_after_where():
     assert [step.verdict for step in steps] == ["proved", "proved", "refuted"]
 
 
+def test_premises_and_conditions_reach_only_their_own_claims():
+    result = sgdm.check(
+        r"\[ \Gamma_j < 1 \implies \Omega_j > 0 \] \[ \Gamma_j < 1 \iff \Omega_j > 0 \]"
+        r"\begin{align} |a| &= a \text{ if } a > 0 \\ |a| &= -a \text{ if } a < 0 \\ |a| &= a \end{align}",
+        "sqrt(b^2)*sqrt(c^2) = b*c",
+        "Gamma = C*s",
+        assume="b > 0, c > 0",
+    )
+    verdicts = "proved proved refuted proved proved refuted proved refuted"
+    assert [step.verdict for step in result.steps] == verdicts.split()
+    assert "free variables: C, b, c" in result.steps[-1].evidence
+
+
 def test_sympy_input():
     x, gamma = sympy.Symbol("x", negative=True), sympy.Symbol("γ")
     result = sgdm.check(x + gamma > x, sympy.Eq(sympy.Symbol("c") * 0.1, x / 10), define={"c": x})
@@ -187,6 +200,9 @@ def test_sympy_input():
         ([], "Give either"),
         (["a + b"], "nothing to check"),
         (["a ="], "nothing on one side"),
+        (["a = a\n(1 - zeta)"], "Line 2"),
+        (["a = a\n + gamma zeta"], "operator is missing"),
+        (["a = 0,5"], "Unexpected ','"),
         (["f(a) = 1"], "Unknown function f"),
         (["kernel_nrom = 1"], "Did you mean kernel_norm?"),
         (["moment_matrix = 1"], "a matrix"),

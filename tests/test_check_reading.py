@@ -53,6 +53,7 @@ def outline(passages):
         (r"\frac1n\sum_{i=1}^n a\sigma_i^2 + b", "mean(a*sigma_j^2) + b"),
         (r"\frac{1}{n}\operatorname{tr}({\bm{A}}^{T}{\bm{A}})", "mean(s)"),
         (r"\text{kernel\_norm} + kernel_norm + d x", "2*kernel_norm + d*x"),
+        (r"(\Omega_j^{(\text{full})})^2", "Omega_j_full^2"),
         (r"γ − \frac{Δ²}{2}", "gamma - Delta^2/2"),
     ],
 )
@@ -105,6 +106,7 @@ def test_what_cannot_be_read_is_refused(source, message):
         (r"\[\begin{split} a ={}& b \times \\ & c \\ ={}& d \end{split}\]", ["a = b*c = d"]),
         ("$$a = b % = wrong\n$$ and so $$\\stackrel{(i)}{=} c$$", ["a = b = c"]),
         (r"$$a = b, \quad c = d \qquad\text{and}\qquad e \not= f$$", ["a = b", "c = d", "e != f"]),
+        (r"$$a = b^{2},1<a$$", ["a = b^2", "1 < a"]),
         (r"$$a = b \quad \text{for } a > 0$$", ["a = b", "if a > 0"]),
         (r"\begin{align} a &= b && \text{since } a > 0 \\ &= c \quad (3) \end{align}", ["a = b = c"]),
         (r"Only $a = b$$c = d$ and \(e < f\), at \$5.", ["a = b", "c = d", "e < f"]),
