@@ -1,4 +1,4 @@
-"""What a careful person would write without sgdm, for heavy ball with R = R̃ = 1. Nothing here imports sgdm."""
+"""What a careful person would write without sgdm, for heavy ball with R = R̃ = 1."""
 
 import mpmath
 import numpy as np
@@ -9,8 +9,13 @@ def power_law(exponent: float, n: int) -> np.ndarray:
     return values / values.mean()
 
 
-def papers_curve(s: np.ndarray, gamma: float, momentum: float, zeta: float, steps: int) -> np.ndarray:
-    """Appendix D: tabulate h₀, h₁ and H₂ from Theorem 3, then convolve with one dot product a step."""
+def papers_curve(
+    s: np.ndarray, gamma: float, momentum: float, zeta: float, steps: int, *, reverse_once: bool = False
+) -> np.ndarray:
+    """Appendix D: tabulate h₀, h₁ and H₂ of Theorem 3, then convolve by a reversal and a dot product a step.
+
+    ``reverse_once`` improves on that by storing the kernel backwards.
+    """
     pull = gamma * zeta * s
     omega = 1 - pull + momentum
     discriminant = omega**2 - 4 * momentum
@@ -27,9 +32,9 @@ def papers_curve(s: np.ndarray, gamma: float, momentum: float, zeta: float, step
         if t % 256 == 0:  # Subnormal numbers would slow this baseline unfairly.
             powers[abs(powers) < 1e-200] = 0
     tables -= np.outer(momentum ** np.arange(1, steps + 2), [forcing_scale @ pull, kernel_scale.sum()])
-    loss, backwards = tables[:, 0].copy(), tables[::-1, 1].copy()
+    loss, kernel, backwards = tables[:, 0].copy(), tables[:, 1].copy(), tables[::-1, 1].copy()
     for t in range(steps):
-        loss[t + 1] += backwards[steps - t :] @ loss[: t + 1]
+        loss[t + 1] += np.dot(backwards[steps - t :] if reverse_once else kernel[t::-1], loss[: t + 1])
     return loss
 
 

@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import baselines
@@ -14,6 +16,8 @@ import mpmath
 import numpy as np
 
 import sgdm
+from sgdm.numeric.enclosures import enclose
+from sgdm.numeric.precision import to_mpf
 
 METHOD = ["--gamma", "0.4", "--momentum", "0.5", "--batch-fraction", "0.5"]
 GROWTH = """
@@ -40,13 +44,14 @@ def timed(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
     return min(times), answer
 
 
-def report(work: str, ours: float, theirs: float, target: float, difference: float, allowed: float) -> None:
+def report(
+    work: str, ours: float, theirs: float, target: int | None, difference: float, allowed: float
+) -> None:
     if not difference <= allowed:
         sys.exit(f"{work}: the answers differ by {difference:.1e}")
-    verdict = "met" if theirs / ours >= target else "MISSED"
+    verdict = "" if target is None else f"{target}× {'met' if theirs / ours >= target else 'MISSED'}"
     print(
-        f"{work:58}{ours:8.3f}{theirs:9.2f}{theirs / ours:8.0f}×{target:6}× {verdict:7}{difference:9.0e}",
-        flush=True,
+        f"{work:58}{ours:8.3f}{theirs:9.2f}{theirs / ours:8.0f}×  {verdict:13}{difference:9.0e}", flush=True
     )
 
 
@@ -64,17 +69,12 @@ def curves() -> None:
     ours, loss = timed(lambda: curve(1000, 1e-3, 10**5), 20)
     for name, baseline, target in (
         ("Appendix D", baselines.papers_curve, 100),
+        ("the same, improved", partial(baselines.papers_curve, reverse_once=True), 100),
         ("stepping", baselines.stepped_curve, 25),
     ):
-        theirs, expected = timed(lambda baseline=baseline: baseline(s, 1e-3, 0.9, 0.5, 10**5), 3)
-        report(
-            f"curve, 1,000 eigenvalues, 10⁵ steps / {name}",
-            ours,
-            theirs,
-            target,
-            relative(loss, expected),
-            1e-9,
-        )
+        theirs, expected = timed(partial(baseline, s, 1e-3, 0.9, 0.5, 10**5), 3)
+        work = f"curve, 1,000 eigenvalues, 10⁵ steps / {name}"
+        report(work, ours, theirs, target, relative(loss, expected), 1e-9)
 
     s = baselines.power_law(1.2, 10**6)
     ours, loss = timed(lambda: curve(10**6, 1e-5, 10**4), 5)
@@ -90,14 +90,17 @@ def curves() -> None:
 
 
 def certified_rate() -> None:
-    method = sgdm.heavy_ball(gamma="0.01", momentum="0.9")
-    ours, analysis = timed(
-        lambda: sgdm.analyze(sgdm.PowerLaw("1.2", 1000), method, batch_fraction=0.5, digits=50), 10
-    )
+    method, half = sgdm.heavy_ball(gamma="0.01", momentum="0.9"), Fraction(1, 2)
     theirs, rate = timed(lambda: baselines.bisected_rate("1.2", 1000, "0.01", "0.9", "0.5", 50), 3)
+    # `analyze` certifies three roots and six other values. The baseline finds one root, so both are timed.
+    ours, found = timed(lambda: enclose(sgdm.PowerLaw("1.2", 1000), method, half, ["rate"], digits=50), 20)
+    whole, analysis = timed(
+        lambda: sgdm.analyze(sgdm.PowerLaw("1.2", 1000), method, batch_fraction=half, digits=50), 10
+    )
     with mpmath.workdps(70):
-        difference = float(abs(analysis.rate / rate - 1))
-    report("all of analyze to 50 digits / mpmath bisection of the rate", ours, theirs, 40, difference, 1e-50)
+        differences = [float(abs(x / rate - 1)) for x in (to_mpf(found.values["rate"]), analysis.rate)]
+    report("certified 50-digit rate, 1,000 eigenvalues / bisection", ours, theirs, 40, differences[0], 1e-50)
+    report("the same, with all else that analyze certifies", whole, theirs, None, differences[1], 1e-50)
 
 
 def rate_map() -> None:
@@ -133,11 +136,11 @@ def growth() -> None:
         (before, _), (after, peak) = measure(*small), measure(*large)
         verdict = "met" if after <= 15 * before and peak <= 2 else "MISSED"
         print(
-            f"{name:32}{after:6.2f} s, {after / before:4.1f} times as long, {peak:.2f} GB (15 times, 2 GB: {verdict})"
+            f"{name:32}{after:6.2f} s, {after / before:4.1f}× as long, {peak:.2f} GB (15×, 2 GB: {verdict})"
         )
 
 
 if __name__ == "__main__":
-    print(f"{'work / baseline':58}{'sgdm, s':>8}{'base, s':>9}{'ratio':>9}{'target':>7}{'differ by':>17}")
+    print(f"{'work / baseline':58}{'sgdm, s':>8}{'base, s':>9}{'ratio':>9}  {'target':13}{'differ by':>9}")
     for part in (curves, certified_rate, rate_map, start_up, growth):
         part()

@@ -15,13 +15,14 @@ from sympy.printing.pycode import PythonCodePrinter
 Floats = NDArray[np.float64]
 # A float, a ball or a rational, or an array of them. Which one is the `Arithmetic`'s business.
 Scalar = Any
+Lambdified = Callable[..., list[Scalar]]
 
 
 class NotRationalError(ArithmeticError):
     """Exact arithmetic met a number that it cannot hold."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Arithmetic:
     """What formulas need beyond + − × ÷. ``sqrt`` takes a negative to zero, as a rounding error."""
 
@@ -35,9 +36,7 @@ class Arithmetic:
     def least(self, values: Sequence[Scalar]) -> Scalar:
         return reduce(self.smaller, values)
 
-    def function(
-        self, arguments: Sequence[sympy.Symbol], *formulas: sympy.Expr
-    ) -> Callable[..., list[Scalar]]:
+    def function(self, arguments: Sequence[sympy.Symbol], *formulas: sympy.Expr) -> Lambdified:
         """Lambdify the formulas into one function that returns a list."""
         return _lambdified(self, tuple(arguments), formulas)
 
@@ -75,10 +74,10 @@ class _Printer(PythonCodePrinter):  # type: ignore[misc]
 @cache
 def _lambdified(
     arithmetic: Arithmetic, arguments: tuple[sympy.Symbol, ...], formulas: tuple[sympy.Expr, ...]
-) -> Callable[..., list[Scalar]]:
+) -> Lambdified:
     # Users' names must not reach the generated code, where they could shadow `sqrt` or be keywords.
     plain = {symbol: sympy.Symbol(f"a{index}") for index, symbol in enumerate(arguments)}
-    function: Callable[..., list[Scalar]] = sympy.lambdify(
+    function: Lambdified = sympy.lambdify(
         list(plain.values()),
         [sympy.S(formula).xreplace(plain) for formula in formulas],
         modules=[{"ratio": arithmetic.ratio, "sqrt": arithmetic.sqrt, "least": arithmetic.least}],

@@ -9,7 +9,7 @@ import numpy as np
 import sympy
 from flint import arb
 
-from sgdm.numeric.arithmetic import BALLS, Arithmetic, Scalar
+from sgdm.numeric.arithmetic import BALLS, Arithmetic, Lambdified, Scalar
 from sgdm.symbolic.hurwitz import Integrand, hurwitz_minor
 from sgdm.symbolic.semicircle import EDGES, edge_values, marchenko_pastur_mean, minor_margins
 
@@ -50,7 +50,7 @@ class LawAverager:
     edges: tuple[Scalar, Scalar]
 
     def mean(self, integrand: Integrand, lines: Lines) -> Scalar:
-        function = self.arithmetic.function(_law_arguments(integrand), marchenko_pastur_mean(integrand))
+        function = _law_mean(self.arithmetic, integrand)
         return function(*self.edges, *lines.lows, *lines.highs, *lines.constants)[0]
 
     def minors(self, cubic: Lines) -> list[Scalar]:
@@ -59,9 +59,19 @@ class LawAverager:
 
 
 @cache
-def _law_arguments(integrand: Integrand) -> tuple[sympy.Symbol, ...]:
+def _law_mean(arithmetic: Arithmetic, integrand: Integrand) -> Lambdified:
     lows, highs = edge_values(len(integrand.lines))
-    return (*EDGES, *lows, *highs, *integrand.constants)
+    return arithmetic.function(
+        (*EDGES, *lows, *highs, *integrand.constants), marchenko_pastur_mean(integrand)
+    )
+
+
+@cache
+def _weights_and_terms(arithmetic: Arithmetic, integrand: Integrand) -> tuple[Lambdified, Lambdified]:
+    mass = sympy.Dummy()
+    weights, ratios = zip(*integrand.terms, strict=True)
+    terms = arithmetic.function((mass, *integrand.lines), *(mass * ratio for ratio in ratios))
+    return arithmetic.function(integrand.constants, *weights), terms
 
 
 class SumAverager:
@@ -81,28 +91,38 @@ class SumAverager:
             self.shares = (values * 0 + 1, values * 0)
 
     def mean(self, integrand: Integrand, lines: Lines) -> Scalar:
-        ratios = self.arithmetic.function(integrand.lines, *(ratio for _, ratio in integrand.terms))
-        weights = self.arithmetic.function(integrand.constants, *(weight for weight, _ in integrand.terms))
+        weights, terms = _weights_and_terms(self.arithmetic, integrand)
         factors = weights(*lines.constants)
         return sum(
-            factor * (ratio @ self.masses[part])
-            for part, values in self._interpolated(lines)
-            for factor, ratio in zip(factors, ratios(*values), strict=True)
+            factor * term.sum(axis=-1)
+            for masses, values in self._interpolated(lines)
+            for factor, term in zip(factors, terms(masses, *values), strict=True)
         )
 
     def minors(self, cubic: Lines) -> list[Scalar]:
         least = np.frompyfunc(self.arithmetic.smaller, 2, 1) if self.masses.dtype == object else np.minimum
         return [least.reduce(hurwitz_minor(values), axis=-1) for _, values in self._interpolated(cubic)]
 
-    def _interpolated(self, lines: Lines) -> Iterator[tuple[slice, list[Scalar]]]:
+    def _interpolated(self, lines: Lines) -> Iterator[tuple[Scalar, list[Scalar]]]:
+        """Runs of eigenvalues: their masses, and the lines' values at them."""
         ends = [
             (np.asarray(low)[..., None], np.asarray(high)[..., None])
             for low, high in zip(lines.lows, lines.highs, strict=True)
         ]
         length = max(16, _CHUNK // max(1, *(low.size for low, _ in ends)))
         for start in range(0, len(self.masses), length):
-            part = slice(start, start + length)
-            yield part, [low * self.shares[0][part] + high * self.shares[1][part] for low, high in ends]
+            masses, lower, upper = (array[start : start + length] for array in (self.masses, *self.shares))
+            yield masses, [_between(low, high, lower, upper) for low, high in ends]
+
+
+def _between(low: Scalar, high: Scalar, lower: Scalar, upper: Scalar) -> Scalar:
+    if low.dtype != object:
+        return low * lower + high * upper
+    # Each operation on balls is costly, so these save one, or all where the line is flat.
+    rise = high - low
+    if rise[0] >= 0:
+        return low + rise * upper
+    return high - rise * lower if rise[0] < 0 else np.array([low[0].union(high[0])])
 
 
 @dataclass(frozen=True)
@@ -128,7 +148,7 @@ class RoundedAverager:
         return [hurwitz_minor(c) for c in self._least_stable(cubic)]
 
     def _least_stable(self, cubic: Lines) -> list[list[arb]]:
-        """The cubics whose minor may be least. It is quadratic in s: look at the edges and beside its vertex."""
+        """The cubics at the edges and beside the vertex of the minor, which is quadratic in s."""
 
         def between(upper: float, lower: float) -> list[arb]:
             return [low * lower + high * upper for low, high in zip(cubic.lows, cubic.highs, strict=True)]

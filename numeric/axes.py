@@ -15,7 +15,7 @@ from sgdm.symbolic.rules import Method, UpdateRule, system_of
 
 @dataclass(frozen=True)
 class Axis:
-    """A share runs over [0, 1] and is spread by its distance from 1; any other is positive, and spread by its logarithm."""
+    """A share is in [0, 1] and spread by its distance from 1. Any other is positive, on a log scale."""
 
     name: str
     is_share: bool
@@ -35,7 +35,7 @@ class Axis:
 
 
 def free_axes(rule: UpdateRule, fixed: Mapping[str, Fraction], step: float, depth: float) -> list[Axis]:
-    """Axes for what is not fixed. ``step`` is a typical step size; the search goes e^``depth`` times either way."""
+    """Axes for what is not fixed. They reach e^``depth`` times past ``step``, a typical step size."""
     free = [name for name in rule.hyperparameters if name not in fixed]
     if not free:
         raise InputError(
@@ -56,7 +56,7 @@ def free_axes(rule: UpdateRule, fixed: Mapping[str, Fraction], step: float, dept
 
 
 def is_share(rule: UpdateRule, name: str) -> bool:
-    """Whether the name acts as a momentum or a mixing weight: a buffer decays by it, or the rule has 1 − name."""
+    """Whether the name is a momentum or a mixing weight: a buffer decays by it, or 1 − name is used."""
     symbol, memory = sympy.Symbol(name), sympy.Tuple(*system_of(rule).memory)
     decays = memory.has(symbol) and all(a.is_polynomial(symbol) for a in memory)
     mixes = any(step.value.has(1 - symbol) for step in parse_assignments(rule.text))

@@ -8,7 +8,7 @@ from flint import arb, arb_mat, arb_poly
 from sgdm.numeric.arithmetic import BALLS, Scalar
 from sgdm.numeric.feedback import minimal_recurrence
 from sgdm.numeric.modes import ball_nodes
-from sgdm.numeric.motion import Extended, motion_of
+from sgdm.numeric.motion import Extended, block_level, motion_of
 from sgdm.numeric.precision import bits_for, is_tight, rising_accuracy, working_at
 from sgdm.numeric.progress import Progress, silent
 from sgdm.numeric.spectra import FiniteSpectrum, Spectrum
@@ -38,8 +38,9 @@ def ball_curve(
     size = max(steps, 100) * max(digits, 20)
     if size > MAX_STEPS_TIMES_DIGITS or count * size > MAX_WORK:
         raise InputError(
-            f"With digits, steps × digits is limited to {MAX_STEPS_TIMES_DIGITS:.0e} and eigenvalues × steps × "
-            f"digits to {MAX_WORK:.0e} (Marchenko–Pastur needs an eigenvalue a step). Ask for less, or drop digits."
+            f"With digits, steps × digits is limited to {MAX_STEPS_TIMES_DIGITS:.0e}, and eigenvalues × "
+            f"steps × digits to {MAX_WORK:.0e} (Marchenko–Pastur needs an eigenvalue a step). "
+            "Ask for less, or leave out the digits."
         )
     wanted = bits_for(digits)
     for bits in rising_accuracy(wanted + 4 * steps.bit_length()):
@@ -68,7 +69,7 @@ def _forcing_and_lags(
         weights * values * values * BALLS.number(zeta * (1 - zeta)),
     )
     recurrence = minimal_recurrence(method).converted(BALLS)
-    level = (count - 1).bit_length() + 1 >> 1
+    level = block_level(count)
     blocks = -(-count >> level)
     sums = [arb_mat(blocks, 1 << level) for _ in masses]
     for start in range(0, len(values), _CHUNK):

@@ -90,7 +90,8 @@ def _interpolated(new: _Point, far: _Point, old: _Point | None, width: arb) -> a
 
 
 def _stepped(start: arb, end: arb, share: arb, least: arb) -> arb:
-    share = min(max(share.mid(), (least / 2).mid()), (1 - least / 2).mid())
+    # Aiming a little past the root keeps the sign there clear of rounding error.
+    share = min(max((share + least / 8).mid(), (least / 2).mid()), (1 - least / 2).mid())
     return (start + share * (end - start)).mid()
 
 

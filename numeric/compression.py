@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from sgdm.numeric.arithmetic import Floats, Scalar
 from sgdm.numeric.double_double import DoubleDouble
 
-NODES = 22
+NODES = 18
 # The error falls by this factor for each node, if the function stays tame on this Bernstein ellipse.
-_ELLIPSE = 6.0
+_ELLIPSE = 5.5
 _CHECK_TERMS = 3
 _CHUNK = 1 << 14
 
@@ -25,7 +25,7 @@ Tame = Callable[[Scalar], NDArray[np.bool_]]
 
 @dataclass(frozen=True)
 class Nodes:
-    """Nodes, and rows of masses on them. ``errors`` are masses whose sums estimate the compression's error."""
+    """Nodes, and rows of masses on them. Sums over the masses ``errors`` estimate the compression's error."""
 
     values: DoubleDouble
     masses: Floats
@@ -36,7 +36,7 @@ def compressed(nodes: Nodes, tame: Tame) -> Nodes:
     """Fewer nodes with the same sums, or the same nodes if too few would be saved. They must be ascending."""
     values = nodes.values.high
     panels = _panels(values, tame)
-    if 3 * sum((stop - start) - NODES for start, stop in panels) < 2 * len(values):
+    if 2 * sum((stop - start) - NODES for start, stop in panels) < len(values):
         return nodes
     alone = np.ones(len(values), dtype=bool)
     for start, stop in panels:

@@ -1,7 +1,7 @@
 """The Volterra equation's solution in float64, to 1e-9 relative at every step.
 
 1. Many eigenvalues are compressed into a few nodes.
-2. With t = i·2ᵐ + k, w(t)² is a sum of products of a term in i and a term in k, so F and K are matrix products.
+2. With t = i·2ᵐ + k, w(t)² is a sum of (term in i)·(term in k), so F and K are matrix products.
 3. Term t is scaled by the inverse of the curve's own decay, and the convolution is solved by FFT.
 
 Steps 1 and 3 estimate their errors, and give way to slower methods where these are too large.
@@ -10,33 +10,29 @@ Steps 1 and 3 estimate their errors, and give way to slower methods where these 
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from operator import attrgetter
 
 import numpy as np
 from flint import arb
 
-from sgdm.numeric.arithmetic import FLOATS, Floats, Scalar
+from sgdm.numeric.arithmetic import Floats, Scalar
 from sgdm.numeric.compression import Nodes, compressed
 from sgdm.numeric.double_double import DoubleDouble
 from sgdm.numeric.enclosures import enclose
-from sgdm.numeric.feedback import Recurrence, minimal_recurrence
-from sgdm.numeric.mode_roots import growth, slowest_root
+from sgdm.numeric.feedback import minimal_recurrence
+from sgdm.numeric.mode_sums import ModeSums
 from sgdm.numeric.modes import Modes, float_modes
-from sgdm.numeric.motion import Extended, Motion, motion_of
 from sgdm.numeric.progress import Progress, silent
 from sgdm.numeric.renewal import growth_exponent, solve_by_fft
 from sgdm.numeric.spectra import MarchenkoPastur, Spectrum
 from sgdm.numeric.stepping import solve_by_stepping
+from sgdm.numeric.threads import threads_for
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.rules import Method
 
 MAX_STEPS = 10**8
 _TOLERANCE = 2e-10
 # A mode is dropped once it has fallen by e to this power, against the slowest.
-_FADED, _UNDERFLOWED = 100.0, 800.0
-_TABLE_ENTRIES = 1 << 21
-_MOTION_CHUNK = 1 << 13
-_DOUBLE_DOUBLES = Extended(DoubleDouble.of, DoubleDouble.stack, attrgetter("high"), attrgetter("high"))
+_FADED, _UNDERFLOWED = 45.0, 800.0
 
 
 @dataclass(frozen=True)
@@ -86,12 +82,12 @@ def volterra_curve(
     nodes = Nodes(DoubleDouble(modes.values, residues), masses)
     if zeta == 1 and not modes.forcing.all():
         nodes = Nodes(nodes.values[masses[0] > 0], masses[:, masses[0] > 0])
-    run = _Run(minimal_recurrence(method), zeta, modes.floor, steps + 1, progress)
-    with np.errstate(under="ignore", over="ignore", invalid="ignore"):
+    run = _Run(ModeSums(minimal_recurrence(method), zeta, steps + 1, progress), modes.floor)
+    with np.errstate(under="ignore", over="ignore", invalid="ignore"), threads_for(6 * len(residues) * steps):
         rate = max(rate, run.reference_rate(nodes.values.high[[0, -1]]))
 
         def tame(rings: Scalar) -> Scalar:
-            return run.count * np.log((1 + growth(run.roots(rings)).max(axis=-1)).clip(1e-300) / rate) < 3
+            return run.modes.rates(rings).max(axis=-1) < rate * math.exp(3 / (steps + 1))
 
         if rate < 1e100:
             curve = run.solve(compressed(nodes, tame), rate) or run.solve(nodes, rate)
@@ -102,108 +98,55 @@ def volterra_curve(
 
 @dataclass(frozen=True)
 class _Run:
-    recurrence: Recurrence
-    zeta: Fraction
+    modes: ModeSums
     floor: float
-    count: int
-    progress: Progress
-
-    def roots(self, values: Scalar) -> Scalar:
-        return slowest_root(self.recurrence.converted(FLOATS).characteristic(float(self.zeta) * values))
 
     def reference_rate(self, values: Floats) -> float:
         """The slowest decay among these modes and the floor, kept clear of zero."""
-        return max(1 + float(growth(self.roots(values)).max()), 1.0 if self.floor else 1e-6)
+        return max(float(self.modes.rates(values).max()), 1.0 if self.floor else 1e-6)
 
     def solve(self, nodes: Nodes, rate: float) -> FloatCurve | None:
         """The curve, or None if the nodes are a compression that is not accurate enough."""
+        count, is_noisy = self.modes.count, self.modes.zeta < 1
         scale = max(rate, self.reference_rate(nodes.values.high)) ** -0.5
-        rows = nodes.masses if nodes.errors is None else np.vstack([nodes.masses, nodes.errors])
-        sums = self.sums(nodes.values, rows, scale, _FADED)
-        forcing, lags = sums[0] + self.scaled_floor(scale), np.r_[0, sums[1, :-1] * scale**2]
-        dropped = math.exp(-_FADED) * self.count ** (2 * self.recurrence.order - 2) * forcing.max()
-        errors = (
-            None
-            if nodes.errors is None
-            else abs(sums[2]) + np.r_[0, abs(sums[3, :-1])] * scale**2 * forcing[0]
-        )
-        del sums
+        # A multiple root multiplies a mode's decay by a power of t.
+        depth = _FADED + (2 * self.modes.recurrence.order - 2) * math.log(count)
+        sums, errors = self.modes.sums(nodes, scale, depth)
+        forcing, lags = sums[0], np.r_[0, sums[1, :-1]]
+        forcing += self.scaled_floor(scale)
+        lags *= scale**2
+        dropped = math.exp(-_FADED) * forcing.max()
 
         theta, loss, error, solver = growth_exponent(lags), forcing, 0.0, "product"
         if theta:
-            tilt = np.exp(-theta * np.arange(self.count))
-            for series in (forcing, lags) if errors is None else (forcing, lags, errors):
-                series *= tilt
-        if self.zeta < 1:
+            tilt = np.exp(-theta * np.arange(count))
+            forcing *= tilt
+            lags *= tilt
+        if is_noisy:
             (loss, error), solver = solve_by_fft(forcing, lags), "fft"
-        exponent = theta - 2 * math.log(scale)
+        exponent, times = theta - 2 * math.log(scale), self.modes.sampled_times
+        # An error in K(t) reaches ψ(t + 1) through ψ(0).
+        errors = abs(errors) * np.exp(-theta * times) * [[1], [scale**2 * math.exp(-theta) * forcing[0]]]
         if not error + dropped < _TOLERANCE * loss.min():
             scale *= math.exp(-theta / 2)
             loss, exponent = self.slowly(nodes, scale), -2 * math.log(scale)
-            solver = "stepping" if self.zeta < 1 else solver
-        if errors is not None and (errors > _TOLERANCE * loss).any():
+            solver = "stepping" if is_noisy else solver
+        if (errors > _TOLERANCE * loss[np.stack([times, times + 1]).clip(max=count - 1)]).any():
             return None
         return FloatCurve(_unscaled(loss, exponent), solver, nodes.masses.shape[1])
 
     def slowly(self, nodes: Nodes, scale: float) -> Floats:
-        forcing: Floats = self.sums(nodes.values, nodes.masses[:1], scale, _UNDERFLOWED)[0]
+        forcing: Floats = self.modes.sums(Nodes(nodes.values, nodes.masses[:1]), scale, _UNDERFLOWED)[0][0]
         forcing += self.scaled_floor(scale)
-        if self.zeta == 1:
+        if self.modes.zeta == 1:
             return forcing
-        motion = self.motion(nodes.values, scale, min(self.count, 257))
-        return solve_by_stepping(forcing, motion, nodes.masses[1] * scale**2, self.progress)
+        motion = self.modes.motion(nodes.values, scale, min(self.modes.count, 257))
+        return solve_by_stepping(forcing, motion, nodes.masses[1] * scale**2, self.modes.progress)
 
     def scaled_floor(self, scale: float) -> Floats | float:
-        return (
-            self.floor * scale ** np.arange(0, 2 * self.count, 2) if self.floor and scale != 1 else self.floor
-        )
-
-    def motion(self, values: DoubleDouble, scale: float, count: int) -> Motion:
-        exact = self.recurrence
-        parts = (
-            [DoubleDouble.ratio(int(a.p), int(a.q)) for a in part] for part in (exact.memory, exact.numerator)
-        )
-        step = values * DoubleDouble.ratio(self.zeta.numerator, self.zeta.denominator)
-        return motion_of(Recurrence(*parts), step, scale, count, _DOUBLE_DOUBLES)
-
-    def sums(self, values: DoubleDouble, masses: Floats, scale: float, depth: float) -> Floats:
-        """Σ masses·w(t)² for the even rows and Σ masses·u(t)² for the odd, each step scaled."""
-        fading = -np.log((1 + growth(self.roots(values.high))).clip(1e-6) * scale**2)
-        lifetimes = (depth / fading.clip(depth / self.count)).astype(int).clip(min(self.count, 16))
-        order = np.argsort(-lifetimes, kind="stable")
-        sums = np.zeros((len(masses), self.count))
-        for start in range(0, len(order), _MOTION_CHUNK):
-            chunk = order[start : start + _MOTION_CHUNK]
-            motion = self.motion(values[chunk], scale, int(lifetimes[chunk[0]]) + 1)
-            for group, count in _groups(lifetimes[chunk] + 1, self.count):
-                self.progress("Summing the modes", start + group.start, len(order))
-                _add_sums(sums[:, :count], motion.of(group), masses[:, chunk[group]])
-        return sums
-
-
-def _groups(lifetimes: Scalar, most: int) -> list[tuple[slice, int]]:
-    """Runs of modes with like lifetimes, which descend, and small enough tables; with each run's steps."""
-    groups, start = [], 0
-    while start < len(lifetimes):
-        longest = int(lifetimes[start])
-        alike = int(np.searchsorted(-lifetimes, -longest / 3))
-        stop = min(max(alike, start + 16), start + 1 + _TABLE_ENTRIES // (8 * math.isqrt(longest)))
-        groups.append((slice(start, stop), min(longest, most)))
-        start = stop
-    return groups
-
-
-def _add_sums(sums: Floats, motion: Motion, masses: Floats) -> None:
-    count = sums.shape[1]
-    level = (count - 1).bit_length() + 1 >> 1
-    blocks = -(-count >> level)
-    readouts = motion.readouts(level).reshape(1 << level, -1)
-    for which in range(min(2, len(masses))):
-        if masses[which].any():
-            orbit = motion.orbit(which, level, blocks)
-            for row in range(which, len(masses), 2):
-                if masses[row].any():
-                    sums[row] += ((orbit * masses[row]).reshape(blocks, -1) @ readouts.T).ravel()[:count]
+        if not self.floor or scale == 1:
+            return self.floor
+        return self.floor * scale ** np.arange(0, 2 * self.modes.count, 2)
 
 
 def _unscaled(loss: Floats, exponent: float) -> Floats:

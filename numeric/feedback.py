@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from typing import Any
 
 import sympy
 from flint import fmpq_poly
 
-from sgdm.numeric.arithmetic import RATIONALS, Arithmetic, Scalar
+from sgdm.numeric.arithmetic import RATIONALS, Arithmetic, Lambdified, Scalar
 from sgdm.numeric.averaging import Averager, Lines
 from sgdm.symbolic import hurwitz
+from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.rules import Method, UpdateRule, system_of
 
 
@@ -53,6 +53,10 @@ def minimal_recurrence(method: Method) -> Recurrence:
     memory, numerator = fmpq_poly(list(full.memory)), fmpq_poly(list(full.numerator))
     shared = memory.gcd(numerator)
     memory, numerator = memory // shared, numerator // shared
+    if numerator[0] == 0:
+        raise InputError(
+            "With these values a steady gradient does not keep x moving, so nothing is minimised."
+        )
     return Recurrence(memory.coeffs(), [numerator[power] for power in range(memory.degree() + 1)])
 
 
@@ -77,25 +81,34 @@ class Feedback:
         lows, highs = ([d + self.zeta * edge * n for d, n in pairs] for edge in self.averager.edges)
         return Lines(lows, highs, images[-order:])
 
-    def margins(self, e: Scalar) -> list[Scalar]:
+    def at(self, e: Scalar) -> "AtRadius":
+        return AtRadius(self, e, self.lines(e))
+
+
+@dataclass(frozen=True)
+class AtRadius:
+    feedback: Feedback
+    e: Scalar
+    lines: Lines
+
+    def margins(self) -> list[Scalar]:
         """Values that are all positive exactly when every mode decays faster than (1 − e)ᵗ."""
-        lines = self.lines(e)
-        margins = [*lines.lows, *lines.highs]
-        if self.averager.edges[0] == 0:
+        averager, margins = self.feedback.averager, [*self.lines.lows, *self.lines.highs]
+        if averager.edges[0] == 0:
             # An edge at zero is a limit, not a mode, so it may rest on the unit circle.
-            margins[0] = margins[0] + (e == 0) * 1
-        return margins + (self.averager.minors(lines) if self.recurrence.order == 3 else [])
+            margins[0] = margins[0] + (self.e == 0) * 1
+        return margins + (averager.minors(self.lines) if self.feedback.recurrence.order == 3 else [])
 
-    def margin(self, e: Scalar) -> Scalar:
-        return self.averager.arithmetic.least(self.margins(e))
+    def margin(self) -> Scalar:
+        return self.feedback.averager.arithmetic.least(self.margins())
 
-    def gain(self, e: Scalar) -> Scalar:
+    def gain(self) -> Scalar:
         """z·K̃(z) at z = 1/(1 − e)². It means nothing where the margin is negative."""
-        integrand = hurwitz.kernel_integrand(self.recurrence.order)
-        return self.variance * self.averager.mean(integrand, self.lines(e))
+        integrand = hurwitz.kernel_integrand(self.feedback.recurrence.order)
+        return self.feedback.variance * self.feedback.averager.mean(integrand, self.lines)
 
 
 @cache
-def _bilinear_image(arithmetic: Arithmetic, order: int) -> Any:
+def _bilinear_image(arithmetic: Arithmetic, order: int) -> Lambdified:
     arguments = (hurwitz.e, *hurwitz.numbered("d", order), *hurwitz.numbered("n", order))
     return arithmetic.function(arguments, *sympy.flatten(hurwitz.bilinear_image(order)))

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache, cached_property
@@ -11,19 +10,15 @@ from functools import cache, cached_property
 import numpy as np
 from scipy.optimize import brentq, minimize
 
-from sgdm.numeric import spectra
-from sgdm.numeric.arithmetic import BALLS, Floats
-from sgdm.numeric.averaging import Averager, RoundedAverager, SumAverager
+from sgdm.numeric.arithmetic import Floats
 from sgdm.numeric.axes import Axis, free_axes, method_at
 from sgdm.numeric.curves import spectrum_curve
 from sgdm.numeric.data.least_squares import LeastSquares
 from sgdm.numeric.data.models import MODELS, choose_model, predict
 from sgdm.numeric.data.stability import true_step_limit
-from sgdm.numeric.grid import thinned_averager
-from sgdm.numeric.precision import working_at
 from sgdm.numeric.progress import Progress
-from sgdm.numeric.rates import Rates, UndecidedError
 from sgdm.numeric.spectra import Spectrum
+from sgdm.numeric.step_limit import StepLimit
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.rules import Method, UpdateRule
 
@@ -31,7 +26,6 @@ from sgdm.symbolic.rules import Method, UpdateRule
 MARGIN = 0.99
 FLATNESS = 1.1
 _FAILED = 1e4
-_BITS = 48
 
 # From a method and the name of a model to a number that is to be made small.
 Cost = Callable[[Method, str], float]
@@ -71,26 +65,15 @@ class Forecast:
         sizes = {"signal": float(self.signal), "noise": float(self.noise)}
         return self.model or choose_model(self.problem, method, self.zeta, steps, **sizes)[0]
 
-    def model_limit(self, method: Method) -> float:
-        """The largest stable step in the paper's model. A rule without gamma gets infinity if it converges, else 0."""
-        with working_at(_BITS), suppress(UndecidedError):
-            rates = Rates(self.spectrum, [self._averager], method, self.zeta, _BITS)
-            limit = rates.gamma_max
-            return float(limit) if limit is not None else math.inf if rates.converges else 0.0
-        return 0.0
+    @cached_property
+    def model_limit(self) -> StepLimit:
+        return StepLimit(self.spectrum, self.zeta)
 
     def true_limit(self, method: Method) -> float:
         limit = (
             None if isinstance(self.problem, Spectrum) else true_step_limit(self.problem, method, self.zeta)
         )
         return self.model_limit(method) if limit is None else limit
-
-    @cached_property
-    def _averager(self) -> Averager:
-        thinned = thinned_averager(self.spectrum)
-        if isinstance(thinned, SumAverager):
-            return RoundedAverager(thinned, spectra.edges(self.spectrum))
-        return spectra.averager(self.spectrum, BALLS)
 
 
 @dataclass(frozen=True)
@@ -145,7 +128,7 @@ def fewest_steps(
     most: int,
     progress: Progress,
 ) -> tuple[Tuned, int | None]:
-    """The hyperparameters that reach the target soonest, and the first step at which they do, if by ``most``."""
+    """The hyperparameters that reach the target soonest, and the step at which they do, if by ``most``."""
     reached: dict[str, float] = {}
 
     def horizon() -> int:
@@ -191,8 +174,7 @@ class _Search:
     def axes(self) -> list[Axis]:
         if len(self.fixed) == len(self.rule.hyperparameters):
             return []
-        with working_at(_BITS):
-            step = 1 / float(spectra.edges(self.forecast.spectrum)[1] * float(self.forecast.zeta))
+        step = 1 / (self.forecast.model_limit.top * float(self.forecast.zeta))
         axes = free_axes(self.rule, self.fixed, step, math.log(self.horizon() + 1) + 4)
         return [Axis("gamma", False, -30, 0) if axis.name == "gamma" else axis for axis in axes]
 

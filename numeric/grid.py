@@ -18,8 +18,10 @@ from sgdm.numeric.progress import Progress, silent
 from sgdm.numeric.spectra import FiniteSpectrum, Spectrum
 from sgdm.symbolic.rules import UpdateRule
 
-_CHUNK = 1 << 13
-_TOLERANCE = 2.0**-46
+_CHUNK = 1 << 14
+_TOLERANCE, _LAST_STEP = 2.0**-46, 2.0**-36
+# The root is sought down to e to the minus this of the way from a pole.
+_DEPTH = 36
 
 Indices = NDArray[np.intp]
 
@@ -37,7 +39,7 @@ class GridRates:
 
 
 def thinned_averager(spectrum: Spectrum) -> Averager:
-    """Float means over few nodes, right to rounding error for any function whose poles lie beyond the edges."""
+    """Float means over few nodes, accurate for any function whose poles lie beyond the edges."""
     if not isinstance(spectrum, FiniteSpectrum):
         return spectra.averager(spectrum, FLOATS)
     low, high = spectrum.values[[0, -1]]
@@ -58,7 +60,7 @@ def grid_rates(
     printed: bool = False,
     progress: Progress = silent,
 ) -> GridRates:
-    """The rates where each hyperparameter is an array or a number. ``printed`` takes Ξ from (17) as printed."""
+    """Each hyperparameter is an array or a number. ``printed`` takes Ξ from (17) as printed."""
     with np.errstate(all="ignore"):
         recurrence = recurrence_at(rule, {name: np.asarray(x, float) for name, x in values.items()}, FLOATS)
         shape = np.broadcast_shapes(*map(np.shape, values.values()))
@@ -87,12 +89,12 @@ class _Settings:
 
     def rates(self, printed: bool) -> GridRates:
         zero = np.zeros(self.table.shape[1])
-        stable = self.feedback().margin(zero) > 0
+        stable = self.feedback().at(zero).margin() > 0
         edge = self.edge(stable)
         if self.zeta == 1:
             norm, root = zero, zero + np.nan
         else:
-            norm = np.where(stable, self.feedback().gain(zero), np.nan)
+            norm = np.where(stable, self.feedback().at(zero).gain(), np.nan)
             root = self.root(edge, norm, printed)
         e = np.where(np.isnan(root), edge, root)
         return GridRates(
@@ -108,37 +110,46 @@ class _Settings:
         if feedback.recurrence.order == 3:
             # With three roots, the slowest mode may lie inside the spectrum.
             just_outside = edge - 1e-9 * abs(edge)
-            inside = np.flatnonzero(~(feedback.margin(just_outside) > 0) & ~(stable & (edge == 0)))
+            inside = np.flatnonzero(~(feedback.at(just_outside).margin() > 0) & ~(stable & (edge == 0)))
 
             def margin(e: Floats, which: Indices) -> Floats:
-                return np.asarray(self.feedback(inside[which]).margin(e))
+                return np.asarray(self.feedback(inside[which]).at(e).margin())
 
             edge[inside] = _roots(margin, _widened(margin, just_outside[inside]), just_outside[inside])
         return edge
 
     def root(self, edge: Floats, norm: Floats, printed: bool) -> Floats:
-        """1 − 1/√Ξ."""
+        """1 − 1/√Ξ, sought in a variable that straightens the feedback near the edge.
+
+        There a finite spectrum's has a pole, and Marchenko–Pastur's a square root.
+        """
+        has_pole = isinstance(self.averager, SumAverager)
+        beyond_edge = -_DEPTH if has_pole else -1
+
+        def distance(x: Floats) -> Floats:
+            return np.exp(_DEPTH * (x - 1)) if has_pole else x * x
 
         def slack(e: Floats, which: Indices) -> Floats:
-            gain = self.feedback(which).gain(e) * ((1 - e) ** 2 if printed else 1)
-            return np.where((gain >= 0) & (gain < np.inf), 2 / (1 + gain) - 1, -1)
+            gain = self.feedback(which).at(e).gain() * ((1 - e) ** 2 if printed else 1)
+            return np.where(
+                (gain >= 0) & (gain < np.inf), -np.log(gain) if has_pole else 2 / (1 + gain) - 1, beyond_edge
+            )
 
         everywhere = np.arange(len(edge))
-        has_pole = isinstance(self.averager, SumAverager)
         sought = everywhere if has_pole else np.flatnonzero(slack(edge, everywhere) < 0)
         good, beyond = np.zeros(len(edge)), sought[~(norm[sought] < 1)]
         good[beyond] = _widened(lambda e, which: slack(e, beyond[which]), edge[beyond])
         sought = sought[~np.isnan(good[sought])]
         ends, span = edge[sought], (edge - good)[sought]
-        # Marchenko–Pastur's feedback has a square-root singularity at the edge, which this variable removes.
-        power = 1 if has_pole else 2
-        share = _roots(
-            lambda x, which: np.where(x > 0, slack(ends[which] - span[which] * x**power, sought[which]), -1),
+        found = _roots(
+            lambda x, which: np.where(
+                x > 0, slack(ends[which] - span[which] * distance(x), sought[which]), -1
+            ),
             np.ones(len(sought)),
             np.zeros(len(sought)),
         )
         root = np.full(len(edge), np.nan)
-        root[sought] = ends - span * share**power
+        root[sought] = ends - span * distance(found)
         return root
 
 
@@ -156,23 +167,24 @@ def _widened(slack: Function, e: Floats) -> Floats:
 
 
 def _roots(slack: Function, good: Floats, bad: Floats) -> Floats:
-    """Roots between points of positive and of negative slack, by the Anderson–Björck false position."""
+    """Roots between points of positive and of negative slack, by Chandrupatla's method, as in `brackets`."""
     which, result = np.arange(len(good)), good.copy()
     new, far = good, bad
-    new_value, far_value = slack(good, which), np.minimum(slack(bad, which), -1e-300)
-    for count in range(200):
-        if not len(which):
-            break
-        share = new_value / (new_value - far_value)
-        # An occasional halving bounds the work where the function is far from a line.
-        x = new + (far - new) * (0.5 if count > 8 and count % 3 == 0 else share)
+    a, b = slack(good, which), np.minimum(slack(bad, which), -1e-300)
+    share: Scalar = 0.5
+    while len(which):
+        x = new + share * (far - new)
         value = slack(x, which)
-        same = (value > 0) == (new_value > 0)
-        damping = 1 - value / new_value
-        far_value = np.where(same, far_value * np.where(damping > 0, damping, 0.5), new_value)
-        far, step = np.where(same, far, new), abs(x - new)
-        result[which] = x
-        going = (abs(far - x) > _TOLERANCE * abs(x)) & (value != 0)
-        going &= (step > _TOLERANCE * abs(x)) | (abs(value) > 2.0**-40 * abs(far_value))
-        which, new, far, new_value, far_value = (a[going] for a in (which, x, far, value, far_value))
+        same = (value > 0) == (a > 0)
+        old, c = np.where(same, new, far), np.where(same, a, b)
+        far, b = np.where(same, far, new), np.where(same, b, a)
+        new, a = x, value
+        along, rise = (new - far) / (old - far), (a - b) / (c - b)
+        trusted = (rise * rise < along) & ((1 - rise) ** 2 < 1 - along)
+        share = np.where(trusted, a / (c - b) * (c / (a - b) + (1 - 1 / along) * b / (c - a)), 0.5)
+        result[which] = new + share * (far - new)
+        # A trusted step is about as long as the last point was wrong, and lands far nearer.
+        step = abs(share * (far - new))
+        going = step > np.where(trusted, _LAST_STEP, _TOLERANCE) * abs(new)
+        which, new, far, a, b, share = (array[going] for array in (which, new, far, a, b, share))
     return result

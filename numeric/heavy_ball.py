@@ -107,10 +107,12 @@ def _solved(spectrum: Spectrum, digits: int | None, solve: Callable[["_Poles"], 
     def at(bits: int) -> list[arb]:
         return solve(_Poles(averagers(spectrum, rigorous=digits is not None)[-1], bits))
 
-    if digits is None and not is_small(spectrum):
-        with working_at(256):
-            return at(256)
-    return settled(at, (digits or 17) + _SPARE_DIGITS)
+    if digits is None:
+        # Float sums cannot be asked to settle; in balls, the rounds converge quadratically, far past a float.
+        bits = 128 if is_small(spectrum) else 64
+        with working_at(bits):
+            return at(bits)
+    return settled(at, digits + _SPARE_DIGITS)
 
 
 class _Poles:
@@ -134,7 +136,7 @@ class _Poles:
             )
             self.below = self._placed(self.below, lower, self._lower_line)
             self.above = self._placed(self.above, upper, self._upper_line)
-            if not change > arb(2) ** -self.bits:
+            if not change * change > arb(2) ** -self.bits:
                 return
             progress("Optimising", max(0, -int(change.mid().log_base(2).floor().unique_fmpz())), self.bits)
         raise ArithmeticError("The search for the optimum did not converge.")

@@ -29,7 +29,8 @@ class Listed:
         given = np.asarray(values) if is_array else np.array(list(values), dtype=object)
         if given.ndim != 1 or not 0 < len(given) <= MAX_EIGENVALUES:
             raise InputError(
-                f"The {noun}s must be a flat list of 1 to {MAX_EIGENVALUES:,} numbers, not of shape {given.shape}."
+                f"The {noun}s must be a flat list of 1 to {MAX_EIGENVALUES:,} numbers, "
+                f"not of shape {given.shape}."
             )
         self._given = given.copy()
         self.epsilon = max(np.finfo(given.dtype if given.dtype.kind == "f" else float).eps, 2.0**-52)
@@ -63,7 +64,7 @@ class Listed:
             raise InputError(f"There are {count:,} eigenvalues but {len(self.floats):,} weights.")
         if self.floats.min() < 0 or not self.floats.any():
             raise InputError("The weights must not be negative, and one at least must be positive.")
-        return self.floats / self.floats.sum()
+        return self.floats / float(self.floats.sum())
 
     def _name(self, index: int) -> str:
         return f"{self.noun.capitalize()} {index + 1}"

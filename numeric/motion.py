@@ -53,6 +53,11 @@ class Extended:
     final: Callable[[Scalar], Scalar]
 
 
+def block_level(count: int) -> int:
+    """The m for which blocks of 2ᵐ steps are about as many as they are long."""
+    return ((count - 1).bit_length() + 1) // 2
+
+
 def motion_of(recurrence: Recurrence, step: Scalar, scale: float, count: int, numbers: Extended) -> Motion:
     """``count`` steps of the modes ζs = ``step``, each step multiplied by ``scale``."""
     one = numbers.of(np.ones(len(numbers.rounded(step))))

@@ -17,7 +17,7 @@ from sgdm.numeric import spectra
 from sgdm.numeric.arithmetic import BALLS, RATIONALS, NotRationalError, Scalar
 from sgdm.numeric.averaging import Averager, LawAverager
 from sgdm.numeric.brackets import Bracket, Slack, leaps, narrow
-from sgdm.numeric.feedback import Feedback, minimal_recurrence, recurrence_at
+from sgdm.numeric.feedback import AtRadius, Feedback, minimal_recurrence, recurrence_at
 from sgdm.numeric.spectra import FiniteSpectrum, Spectrum
 from sgdm.symbolic.rules import Method
 
@@ -25,8 +25,8 @@ from sgdm.symbolic.rules import Method
 _FEW = 32
 _COARSE_BITS = 40
 
-# A line of problems: from an averager and a point on the line to the feedback, and the e to take it at.
-Line = Callable[[Averager, arb], tuple[Feedback, arb]]
+# A line of problems: from an averager and a point on the line to the feedback there.
+Line = Callable[[Averager, arb], AtRadius]
 
 
 class UndecidedError(ArithmeticError):
@@ -67,10 +67,10 @@ class Rates:
             return arb(0)
         if self._stability <= 0:
             return None
-        norm: arb = self.feedback.gain(arb(0))
+        norm: arb = self.feedback.at(arb(0)).gain()
         if norm.contains(1):
             with suppress(UndecidedError):
-                if self._exactly(lambda feedback: feedback.gain(fmpq(0)) - 1) == 0:
+                if self._exactly(lambda feedback: feedback.at(fmpq(0)).gain() - 1) == 0:
                     return arb(1)
         return norm
 
@@ -114,9 +114,9 @@ class Rates:
             return None
         values = {name: BALLS.number(value) for name, value in self.method.parameters.items()}
 
-        def steps(averager: Averager, gamma: arb) -> tuple[Feedback, arb]:
+        def steps(averager: Averager, gamma: arb) -> AtRadius:
             recurrence = recurrence_at(self.method.rule, values | {"gamma": gamma}, BALLS)
-            return Feedback.of(recurrence, self.zeta, averager), arb(0)
+            return Feedback.of(recurrence, self.zeta, averager).at(arb(0))
 
         def search(averager: Averager) -> Bracket | None:
             slack = self._slack(steps, averager)
@@ -125,7 +125,7 @@ class Rates:
             bad = next((x for x in leaps(start, 1) if slack(x) < 0), None)
             if good is None or bad is None:
                 return None
-            if not self._has_pole and not steps(averager, bad)[0].margin(arb(0)) > 0:
+            if not self._has_pole and not steps(averager, bad).margin() > 0:
                 edge = self._stability_edge(steps, Bracket(good, bad), arb(0))
                 if not slack(edge.good) < 0:
                     return edge if slack(edge.good) > 0 else Bracket(good, edge.bad)
@@ -138,22 +138,18 @@ class Rates:
     @property
     def _has_pole(self) -> bool:
         """Whether the feedback is sure to grow without bound towards the edge."""
-        return (
-            isinstance(self.spectrum, FiniteSpectrum)
-            and self.zeta < 1
-            and any(self.exact_recurrence.numerator)
-        )
+        return isinstance(self.spectrum, FiniteSpectrum) and self.zeta < 1
 
-    def _radii(self, averager: Averager, e: arb) -> tuple[Feedback, arb]:
-        return Feedback(self.recurrence, self.feedback.zeta, self.feedback.variance, averager), e
+    def _radii(self, averager: Averager, e: arb) -> AtRadius:
+        return Feedback(self.recurrence, self.feedback.zeta, self.feedback.variance, averager).at(e)
 
     @cached_property
     def _stability(self) -> int:
         """The sign of 1 − λ, except that modes which only approach the unit circle count as stable."""
         try:
-            return _decided(self.feedback.margin(arb(0)))
+            return _decided(self.feedback.at(arb(0)).margin())
         except UndecidedError:
-            return self._exactly(lambda feedback: feedback.margin(fmpq(0)), monotone=True)
+            return self._exactly(lambda feedback: feedback.at(fmpq(0)).margin(), monotone=True)
 
     def _exactly(self, value: Callable[[Feedback], Scalar], *, monotone: bool = False) -> int:
         """The sign of a value, from rational arithmetic. A ``monotone`` one falls as the spectrum widens."""
@@ -186,7 +182,7 @@ class Rates:
             if self._is_nilpotent():
                 return Bracket(one, one)
             return self._stability_edge(self._radii, Bracket(zero, one), zero)
-        good = next((e for e in _wider_radii(zero) if self.feedback.margin(e) > 0), None)
+        good = next((e for e in _wider_radii(zero) if self.feedback.at(e).margin() > 0), None)
         if good is None:
             raise UndecidedError
         return self._stability_edge(self._radii, Bracket(good, one if stability is None else zero), zero)
@@ -211,11 +207,10 @@ class Rates:
 
     def _stability_edge(self, line: Line, bracket: Bracket, anchor: arb) -> Bracket:
         def margins(x: arb) -> list[arb]:
-            feedback, e = line(self.means[-1], x)
-            return feedback.margins(e)
+            return line(self.means[-1], x).margins()
 
         coarse = narrow(lambda x: BALLS.least(margins(x)), bracket, _COARSE_BITS, anchor)
-        # The least margin has a kink at critical damping. Following the one that fails keeps convergence fast.
+        # The least margin has a kink at critical damping, so follow the one that fails.
         beyond = margins(coarse.bad)
         failing = min(range(len(beyond)), key=lambda index: beyond[index].mid())
 
@@ -227,17 +222,17 @@ class Rates:
         return narrow(slack, coarse, self.bits, anchor)
 
     def _slack(self, line: Line, averager: Averager, *, printed: bool = False) -> Slack:
-        """Positive where the modes are stable and the feedback is below 1, and negative where either fails."""
+        """Positive where the modes are stable and the feedback is below 1; else negative."""
 
         def slack(x: arb) -> arb:
-            feedback, e = line(averager, x)
-            margin = feedback.margin(e)
+            there = line(averager, x)
+            margin = there.margin()
             if not margin > 0:
                 return arb(-1) if margin <= 0 else arb(0, 1)
             if self.zeta == 1:
                 return arb(1)
-            gain = feedback.gain(e)
-            value: arb = 2 / (1 + (gain * _rate(e) if printed else gain)) - 1
+            gain = there.gain()
+            value: arb = 2 / (1 + (gain * _rate(there.e) if printed else gain)) - 1
             return value if value.is_finite() else arb(0, 1)
 
         return slack
@@ -250,14 +245,14 @@ class Rates:
         return self._noise_root(printed=False)
 
     def _noise_root(self, *, printed: bool) -> Bracket | None:
-        """Where the feedback reaches 1: the edge itself if it does not before, None if it never falls to 1."""
+        """Where the feedback reaches 1: the edge if it does not before, None if it is never below 1."""
         edge = self._edge
-        if self.zeta == 1 or not any(self.exact_recurrence.numerator):
+        if self.zeta == 1:
             return None
 
         def search(averager: Averager) -> Bracket | None:
             slack = self._slack(self._radii, averager, printed=printed)
-            if not self._has_pole and slack(edge.good) > 0:
+            if not self._has_pole and (self._is_rootless(printed) or slack(edge.good) > 0):
                 return edge
             good = next((e for e in (arb(0), *_wider_radii(edge.good)) if slack(e) > 0), None)
             if good is None:
@@ -281,13 +276,16 @@ class Rates:
             return found if self.zeta == 1 else narrow(slack, found, self.bits)
         return search(self.means[-1])
 
+    def _is_rootless(self, printed: bool) -> bool:
+        """Only a feedback below 1 at the very edge shows that there is no root."""
+        e = self._edge.ball
+        return bool(self.feedback.at(e).gain() * (_rate(e) if printed else 1) < 1)
+
     def _exponent(self, root: Bracket | None, *, printed: bool) -> arb | None:
         if root is None:
             return None
         if not self._has_pole and root.bad >= self._edge.good:
-            # Only a feedback below 1 at the very edge shows that there is no root.
-            e = self._edge.ball
-            if self.feedback.gain(e) * (_rate(e) if printed else 1) < 1:
+            if self._is_rootless(printed):
                 return None
             raise UndecidedError
         return 1 / _rate(root.ball)

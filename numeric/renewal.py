@@ -1,13 +1,16 @@
 """ψ = F + K∗ψ by power-series division. ``lags[t]`` is the weight of ψ from t steps back, and lags[0] = 0."""
 
-from collections.abc import Callable
+import math
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from sgdm.numeric.arithmetic import Floats
 
 _EPSILON = 2.0**-52
+_BLOCKS = 8
+_DIRECT = 1600
 
 
 def growth_exponent(lags: Floats) -> float:
@@ -26,36 +29,47 @@ def growth_exponent(lags: Floats) -> float:
 
 def solve_by_fft(forcing: Floats, lags: Floats) -> tuple[Floats, float]:
     """ψ, and an estimate of its absolute error, which is the same at every step."""
-    half = (len(forcing) + 1) // 2
-    resolvent = _resolvent(lags[:half])
-    through = _convolver(resolvent, len(forcing))
-    solution = _doubled(through(forcing[:half])[:half], forcing[half:], lags, through)
+    solution, resolvent = _divided(forcing, lags)
     # Each transform adds noise in proportion to its inputs' lengths, and the resolvent passes it on.
-    size, norm = np.linalg.norm, np.linalg.norm(resolvent)
-    return solution, float(4 * _EPSILON * norm * (size(forcing) + size(lags) * size(solution)))
+    size = np.linalg.norm
+    passed_on = size(resolvent) * math.sqrt(len(forcing) / len(resolvent))
+    return solution, float(4 * _EPSILON * passed_on * (size(forcing) + size(lags) * size(solution)))
 
 
-def _resolvent(lags: Floats) -> Floats:
-    """The response to a unit impulse, by Newton's doubling."""
-    count = len(lags)
-    if count <= 32:
-        response = np.ones(count)
-        for t in range(1, count):
-            response[t] = lags[t:0:-1] @ response[:t]
-        return response
-    known = _resolvent(lags[: (count + 1) // 2])
-    return _doubled(known, np.zeros(count - len(known)), lags, _convolver(known, count))
+def direct_resolvent(lags: Floats) -> Floats:
+    """The response to a unit impulse, by doubling. Nothing is subtracted, so every term keeps its digits."""
+    resolvent = np.ones(1)
+    while (known := len(resolvent)) < len(lags):
+        echo = np.convolve(lags[: 2 * known], resolvent)[known : 2 * known]
+        resolvent = np.concatenate([resolvent, np.convolve(resolvent, echo)[:known]])
+    return resolvent[: len(lags)]
 
 
-def _doubled(
-    known: Floats, later_forcing: Floats, lags: Floats, through: Callable[[Floats], Floats]
-) -> Floats:
-    """The second half of a solution: the first half's echo acts on it as more forcing."""
-    echo = _convolver(known, len(lags))(lags)[len(known) : len(lags)]
-    return np.concatenate([known, through(later_forcing + echo)[: len(later_forcing)]])
+def _divided(forcing: Floats, lags: Floats) -> tuple[Floats, Floats]:
+    """ψ, and the start of the resolvent.
 
-
-def _convolver(fixed: Floats, least_length: int) -> Callable[[Floats], Floats]:
-    length = fft.next_fast_len(least_length, real=True)
-    transform = fft.rfft(fixed, length)
-    return lambda other: fft.irfft(fft.rfft(other, length) * transform, length, overwrite_x=True)
+    The steps are cut into a few blocks. The echo of the earlier blocks, summed in the frequency
+    domain, acts on the next as more forcing, and one block of the resolvent then solves it.
+    """
+    count = len(forcing)
+    if count <= _DIRECT:
+        resolvent = direct_resolvent(lags)
+        return np.convolve(resolvent, forcing)[:count], resolvent
+    block = fft.next_fast_len(-(-count // _BLOCKS), real=True)
+    resolvent = _divided(np.eye(block, 1).ravel(), lags[:block])[0]
+    response = fft.rfft(resolvent, 2 * block)
+    starts = range(block, count, block)
+    # Window j holds the lags that lead from one block to the block j + 1 later.
+    windows = [fft.rfft(lags[start - block : start + block], 2 * block) for start in starts]
+    solution = np.concatenate([forcing, np.zeros(-count % block)])
+    solved: list[NDArray[np.complex128]] = []
+    for stretch in solution.reshape(-1, block):
+        if solved:
+            echo = solved[-1] * windows[0]
+            for earlier, window in zip(solved[-2::-1], windows[1:], strict=False):
+                echo += earlier * window
+            stretch += fft.irfft(echo, overwrite_x=True)[block:]
+        stretch[:] = fft.irfft(fft.rfft(stretch, 2 * block) * response, overwrite_x=True)[:block]
+        if len(solved) < len(windows):
+            solved.append(fft.rfft(stretch, 2 * block))
+    return solution[:count], resolvent

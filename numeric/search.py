@@ -7,9 +7,9 @@ from fractions import Fraction
 
 import numpy as np
 from flint import arb
-from scipy.optimize import differential_evolution
+from scipy.optimize import Bounds, differential_evolution
 
-from sgdm.numeric.arithmetic import BALLS, Floats
+from sgdm.numeric.arithmetic import BALLS, Floats, Scalar
 from sgdm.numeric.axes import Axis, free_axes, method_at
 from sgdm.numeric.brackets import Bracket, narrow
 from sgdm.numeric.grid import grid_rates, thinned_averager
@@ -48,7 +48,7 @@ def best_found(
     known = {name: float(value) for name, value in fixed.items()}
     generation = 0
 
-    def cost(points: Floats) -> Floats:
+    def cost(points: Floats, /) -> Scalar:
         nonlocal generation
         progress("Searching", generation := generation + 1, _GENERATIONS)
         values = known | {axis.name: axis.value(row) for axis, row in zip(axes, points, strict=True)}
@@ -61,7 +61,7 @@ def best_found(
 
     result = differential_evolution(
         cost,
-        [(axis.low, axis.high) for axis in axes],
+        Bounds([axis.low for axis in axes], [axis.high for axis in axes]),
         strategy="randtobest1bin",
         popsize=40,
         recombination=0.95,

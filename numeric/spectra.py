@@ -13,7 +13,7 @@ from sgdm.numeric.arithmetic import BALLS, FLOATS, RATIONALS, Arithmetic, Floats
 from sgdm.numeric.averaging import Averager, LawAverager, RoundedAverager, SumAverager
 from sgdm.numeric.listed import MAX_EIGENVALUES, SIZE_LIMIT, Listed, rank_threshold
 from sgdm.numeric.precision import working_at
-from sgdm.symbolic import printed
+from sgdm.symbolic import printed, symbols
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import Number, exact, whole
 
@@ -141,12 +141,12 @@ class PowerLaw(FiniteSpectrum):
             if self.exponent.denominator != 1:
                 raise NotRationalError
             power = -int(self.exponent)
-            scale = self.n / sum(fmpq(j) ** power for j in range(1, self.n + 1))
+            scale = self.n / sum((fmpq(j) ** power for j in range(1, self.n + 1)), fmpq(0))
             values = [scale * fmpq(j) ** power for j in ranks]
         else:
             exponent = BALLS.number(self.exponent)
-            factor = self.n / self._sum(exponent)
-            values = [factor * arb(j) ** -exponent for j in ranks]
+            factor, negated = self.n / self._sum(exponent), -exponent
+            values = [factor * arb(j) ** negated for j in ranks]
         return np.array(values, dtype=object), np.full(len(ranks), arithmetic.ratio(1, self.n), dtype=object)
 
     def _sum(self, exponent: arb) -> arb:
@@ -251,7 +251,7 @@ def is_gapless(spectrum: Spectrum) -> bool:
 
 def of_spectrum(spectrum: Spectrum, zeta: Fraction, *formulas: Scalar, precise: bool) -> list[arb]:
     """Evaluate formulas in s_min, s_max, s_mean and ζ."""
-    function = BALLS.function((printed.s_min, printed.s_max, printed.s_mean, printed.zeta), *formulas)
+    function = BALLS.function((printed.s_min, printed.s_max, printed.s_mean, symbols.zeta), *formulas)
     return function(*edges(spectrum), spectrum._mean(precise), BALLS.number(zeta))
 
 

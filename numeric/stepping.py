@@ -4,11 +4,11 @@ Slower than the FFT, but each step's error is relative to that step's own loss.
 """
 
 import numpy as np
-from scipy.linalg import solve_triangular, toeplitz
 
 from sgdm.numeric.arithmetic import Floats
 from sgdm.numeric.motion import Motion
 from sgdm.numeric.progress import Progress
+from sgdm.numeric.renewal import direct_resolvent
 
 _TABLE_ENTRIES = 1 << 23
 _MAX_LEVEL = 8
@@ -23,9 +23,7 @@ def solve_by_stepping(forcing: Floats, motion: Motion, masses: Floats, progress:
     readouts = _flushed(motion.readouts(level)).reshape(block, -1)
     injections = _flushed(motion.orbit(1, 0, block) * masses)
     lags = np.r_[0, injections.reshape(block, -1)[:-1] @ readouts[0]]
-    resolvent = solve_triangular(
-        toeplitz(-lags, np.zeros(block)), np.eye(block), lower=True, unit_diagonal=True
-    )
+    resolvent = np.tril(direct_resolvent(lags)[np.subtract.outer(np.arange(block), np.arange(block))])
     injections = injections[::-1].reshape(block, -1)
     carry = _flushed(_on_products(motion.powers[level]))
 

@@ -88,8 +88,8 @@ class BatchSweep(Result):
         if self.critical_batch_fraction is not None:
             size = f" (a batch of {self.critical_batch_size:,})" if self.critical_batch_size else ""
             notes.append(
-                f"The critical batch is about ζ = {self.critical_batch_fraction:g}{size}: from there on, at most "
-                "twice the fewest steps are needed."
+                f"The critical batch is about ζ = {self.critical_batch_fraction:g}{size}: from there on, "
+                "at most twice the fewest steps are needed."
             )
         title = "The gap" if self.target_loss is None else f"The steps to a loss of {self.target_loss:g}"
         return Report(
@@ -142,7 +142,7 @@ def gap_sweep(request: BatchRequest, progress: Progress) -> BatchSweep:
     warnings = request.setting.digit_warnings(digits)
     if request.setting.data:
         warnings += (
-            "These optima and rates are the paper's model's; a negative gap marks one that diverges on the data. "
+            "These optima and rates rest on the paper's model; a negative gap marks divergence on the data. "
             "A target loss (--target-loss) gives steps that hold for the data.",
         )
     dtype = object if digits else float

@@ -9,7 +9,7 @@ from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 from sympy.core.alphabets import greeks
 
-from sgdm.numeric.arithmetic import Floats
+from sgdm.numeric.arithmetic import Floats, Scalar
 from sgdm.plots import BLUE, ORANGE, RED, canvas, finished, floats
 from sgdm.symbolic.errors import InputError
 from sgdm.writing import FilePath
@@ -95,7 +95,7 @@ def _panel(grid: "RateMap", name: str, values: Floats, norm: Normalize, ax: Axes
         if x[0] <= point[across] <= x[-1] and 2 * y[0] - y[1] - 1e-12 * y[-1] <= point[up] <= y[-1]:
             ax.plot(point[across], max(point[up], y[0]), clip_on=False, **_marker(mark))
         else:
-            ax.plot([], [], **_marker(mark) | {"label": f"{_MARKS[mark][0]}, off the map"})
+            ax.plot([], [], **_marker(mark, ", off the map"))
     title = _TITLES[name] + (" by (17) as printed" if grid.printed and name != "lambda_max" else "")
     ax.set_title(rf"{title}, $\zeta = {grid.batch_fraction:.3g}$", fontsize=11)
     return mesh
@@ -122,15 +122,15 @@ def _axis(grid: "RateMap", ax: Axes, name: str, which: str) -> None:
         getattr(ax, f"set_{which}ticks")(1 - 10.0**-nines, labels)
 
 
-def _nines(share: Floats) -> Floats:
+def _nines(share: Scalar) -> Scalar:
     return -np.log10(np.maximum(1 - share, 1e-17))
 
 
-def _marker(mark: str) -> dict[str, Any]:
+def _marker(mark: str, remark: str = "") -> dict[str, Any]:
     label, shape, fill = _MARKS[mark]
     size = 12 if shape == "*" else 6.5
     return {
-        "label": label,
+        "label": label + remark,
         "marker": shape,
         "mfc": fill,
         "mec": "black",

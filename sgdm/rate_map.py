@@ -13,9 +13,9 @@ from sgdm.analysis import analysis_of
 from sgdm.numeric import spectra
 from sgdm.numeric.arithmetic import FLOATS, Floats, Scalar
 from sgdm.numeric.axes import is_share, method_at
-from sgdm.numeric.enclosures import enclose
 from sgdm.numeric.grid import GridRates, grid_rates, thinned_averager
 from sgdm.numeric.progress import Progress, silent
+from sgdm.numeric.step_limit import StepLimit
 from sgdm.report import Report, hyperparameter, number, words
 from sgdm.results import Result, result
 from sgdm.setting import Setting
@@ -90,7 +90,7 @@ class RateMap(Result):
         points = dict(self.marks)
         notes = ["Ξ is from (17) as printed, which promises too fast a rate."] * self.printed
         if self.converges.any():
-            gaps = np.where(self.converges, self.gap, -1)
+            gaps = np.nan_to_num(np.where(self.converges, self.gap, -1).astype(float), nan=-1)
             best = np.unravel_index(np.argmax(gaps), gaps.shape)
             points["best on the grid"] = {
                 name: ticks[i] for (name, ticks), i in zip(self.axes.items(), best, strict=True)
@@ -128,7 +128,7 @@ def rate_map(request: MapRequest, progress: Progress) -> RateMap:
     setting, free = request.setting, request.free
     if len(free) not in (1, 2):
         raise InputError(
-            f"A map needs one or two hyperparameters left unset, not {len(free)} ({', '.join(free) or 'none'}). "
+            f"A map needs one or two hyperparameters left unset, but {', '.join(free) or 'none'} are. "
             "Set fewer or more of them, or leave out the batch to sweep over that."
         )
     ranges = _given_ranges(request)
@@ -181,7 +181,9 @@ def _certified(request: MapRequest, grids: dict[str, Floats], progress: Progress
     values = {name: np.empty(shape, dtype=bool if name == "converges" else object) for name in _FIELDS}
     for done, index in enumerate(np.ndindex(shape)):
         progress("Sweeping", done, math.prod(shape))
-        method = method_at(request.rule, request.fixed, list(grids), [grid[index] for grid in grids.values()])
+        method = method_at(
+            request.rule, request.fixed, list(grids), [grid.item(index) for grid in grids.values()]
+        )
         analysis = analysis_of(setting, request.rule(**method.parameters), _FIELDS, request.digits, silent)
         for name, array in values.items():
             array[index] = getattr(analysis, name)
@@ -245,13 +247,12 @@ def _default_top(
     """A little past the largest stable step, or twice the best value of anything else."""
     limits = []
     if name == "gamma":
-        rows = [[tick] for ticks in axes.values() for tick in ticks[:: 1 + len(ticks) // 6]] or [[]]
+        limit_of = StepLimit(request.setting.spectrum, request.setting.zeta, bits=12)
+        rows = [[float(tick)] for ticks in axes.values() for tick in ticks[:: 1 + len(ticks) // 6]] or [[]]
         for row in rows:
             method = method_at(request.rule, request.fixed, [*axes, name], [*row, 1.0])
-            found = enclose(
-                request.setting.spectrum, method, request.setting.zeta, ["gamma_max"], digits=None
-            )
-            limits += [1.15 * float(limit) for limit in found.values.values() if limit is not None]
+            limits.append(1.15 * limit_of(method))
+        limits = [limit for limit in limits if 0 < limit < math.inf]
     if not limits and "optimal" not in marks:
         raise InputError(f"There is no natural range for {name}; give one (--range {name}=LOW:HIGH).")
     top = max(limits) if limits else 2 * marks["optimal"][name] or 1
@@ -259,7 +260,7 @@ def _default_top(
 
 
 def _on_data(model: RateMap, request: MapRequest, grids: dict[str, Floats], progress: Progress) -> RateMap:
-    """Mark as divergent what lies past the true limit."""
+    """Draw the divergent region by the true limit, and blank the rates that contradict it."""
     from sgdm.numeric.finite_run import Forecast
 
     setting, others = request.setting, request.free[:-1] if "gamma" in grids else request.free
@@ -281,14 +282,14 @@ def _on_data(model: RateMap, request: MapRequest, grids: dict[str, Floats], prog
         shares.append(forecast.true_limit(methods[index]) / limits[index] if limits[index] else 1.0)
     limits *= np.interp(np.arange(len(ticks)), sampled, shares)
     beyond = grids["gamma"] >= limits.reshape((-1, 1) if others else -1)
-    hidden = beyond & model.converges
+    hidden = beyond == model.converges
     blank: Any = None if request.digits else np.nan
     warning += f" The divergent region is the true one, interpolated between {len(sampled)} computed limits."
     return replace(
         model,
         rate=np.where(hidden, blank, model.rate),
         gap=np.where(hidden, blank, model.gap),
-        converges=model.converges & ~beyond,
-        regime=np.where(beyond, "divergent", model.regime),
+        converges=~beyond,
+        regime=np.where(hidden, np.where(beyond, "divergent", "algorithm"), model.regime),
         warnings=(*model.warnings, warning),
     )

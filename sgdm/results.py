@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, fields
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import Any, NamedTuple, TypeVar, dataclass_transform
+from typing import Any, NamedTuple, TypeAlias, TypeVar, dataclass_transform
 
 import mpmath
 import numpy as np
@@ -13,7 +13,7 @@ from sgdm.numeric.precision import to_mpf
 from sgdm.report import Report, decimal
 
 # A float, or with `digits` an mpf.
-Real = float | mpmath.mpf
+Real: TypeAlias = float | mpmath.mpf
 
 R = TypeVar("R")
 

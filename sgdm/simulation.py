@@ -56,8 +56,8 @@ class Simulation(Result):
 
     def _report(self) -> Report:
         title = (
-            f"The loss ½‖Ax − b‖² over {self.runs:,} runs with {self.sampling} batches of {self.batch_size:,}, "
-            f"beside the {self.model} model's prediction of its mean."
+            f"The loss ½‖Ax − b‖² over {self.runs:,} runs with {self.sampling} batches of "
+            f"{self.batch_size:,}, beside the {self.model} model's prediction of its mean."
         )
         return step_table(title, self._columns(), self.digits or 6, [])
 

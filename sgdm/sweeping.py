@@ -44,7 +44,7 @@ def sweep(
     Without a batch, it sweeps the batch and tunes the free hyperparameters at each: for the gap, or
     for the fewest steps to ``target_loss``, giving up after ``steps``.
 
-    ``ranges`` maps an axis (a hyperparameter, or "batch_fraction") to its ends, and each axis has ``points`` values.
+    ``ranges`` maps an axis (a hyperparameter, or "batch_fraction") to its ends. Each has ``points`` values.
     """
     is_map = batch_fraction is not None or batch_size is not None
     setting = Setting.of(problem, batch_fraction if is_map else 1, batch_size, signal, noise)

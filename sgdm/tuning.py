@@ -26,7 +26,7 @@ _OUT_OF_REACH = 10**5
 
 @result
 class Tuning(Result):
-    """``polyak`` is (19) and ``proposition5`` is (24); they and ``saturating_batch_fraction`` are heavy ball's."""
+    """``polyak`` is (19) and ``proposition5`` is (24); they and the saturating batch are heavy ball's."""
 
     optimal: Choice
     polyak: Choice | None = None
@@ -56,7 +56,8 @@ class Tuning(Result):
         goal = "rate" if self.steps is None else f"loss at step {self.steps:,}"
         title = f"The best {goal}."
         if self.optimum != "global":
-            title = f"The best {goal} that was found, searching {', '.join(self.searched)}. A better one may exist."
+            ranges = ", ".join(self.searched)
+            title = f"The best {goal} that was found, searching {ranges}. A better one may exist."
         return Report(title, rows, self._notes(), has_head=(self.digits or 0) <= 24)
 
     def _notes(self) -> list[str]:
@@ -71,8 +72,8 @@ class Tuning(Result):
         if self.saturating_batch_fraction is not None:
             size = f" (a batch of {self.saturating_batch_size:,})" if self.saturating_batch_size else ""
             notes.append(
-                f"From ζ = {decimal(self.saturating_batch_fraction, self.digits)}{size}, the best rate needs at "
-                f"most {self.factor:g} times the iterations of the full batch."
+                f"From ζ = {decimal(self.saturating_batch_fraction, self.digits)}{size}, the best rate "
+                f"needs at most {self.factor:g} times the iterations of the full batch."
             )
         if self.model_based:
             notes.append(f"From the paper's model, not the data's rows: {', '.join(self.model_based)}.")
@@ -144,7 +145,9 @@ def tune(
         for name, method in methods.items()
     }
     tuning = Tuning(
-        **choices,
+        optimal=choices["optimal"],
+        polyak=choices.get("polyak"),
+        proposition5=choices.get("proposition5"),
         optimum="global" if best.is_global else "best found",
         searched=best.searched,
         factor=float(slack),
@@ -163,8 +166,8 @@ def best_rate(
 ) -> Optimum:
     if spectra.is_gapless(setting.spectrum):
         raise InputError(
-            "At r = 1 the eigenvalues reach down to zero, so every stable setting has rate 1 and none is best. "
-            "Tune for a finite run instead (--steps)."
+            "At r = 1 the eigenvalues reach down to zero, so every stable setting has rate 1 and none is "
+            "best. Tune for a finite run instead (--steps)."
         )
     roles = convex.roles(rule)
     if roles and not fixed:

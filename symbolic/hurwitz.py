@@ -18,6 +18,7 @@ import sympy
 from sympy import Expr, Symbol
 from sympy.polys.matrices import DomainMatrix
 
+from sgdm.symbolic.factoring import factored
 from sgdm.symbolic.linear_system import LinearSystem
 
 e = Symbol("e")
@@ -34,7 +35,7 @@ def shifted_recurrence(system: LinearSystem) -> tuple[tuple[Expr, ...], tuple[Ex
 
     def shift(coefficients: tuple[Expr, ...]) -> tuple[Expr, ...]:
         return tuple(
-            sympy.cancel(sum(sympy.binomial(j, i) * a for j, a in enumerate(coefficients)))
+            factored(sum(sympy.binomial(j, i) * a for j, a in enumerate(coefficients)))
             for i in range(len(coefficients))
         )
 
@@ -74,10 +75,10 @@ def square_integrals(c: tuple[Expr, ...], powers: range) -> list[Expr]:
     )
     adjugate, determinant = DomainMatrix.from_Matrix(entries).adj_det()
     denominator = adjugate.domain.to_sympy(determinant) * c[-1]
-    return [sympy.factor(adjugate[-1, j].to_sympy() / denominator) for j in powers]
+    return [factored(adjugate[-1, j].to_sympy() / denominator) for j in powers]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Integrand:
     """A function whose product with s² is averaged over the spectrum.
 
@@ -106,6 +107,7 @@ def kernel_integrand(order: int) -> Integrand:
     return Integrand(c, b, tuple(zip(weights, ratios, strict=True)))
 
 
+@cache
 def pair_integrand() -> Integrand:
     """One over the product of two lines."""
     c = numbered("c", 2)

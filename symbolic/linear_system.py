@@ -11,9 +11,9 @@ from typing import NoReturn
 
 import sympy
 from sympy import Expr, ImmutableMatrix, Symbol
-from sympy.polys.matrices import DomainMatrix
 
 from sgdm.symbolic.errors import InputError
+from sgdm.symbolic.factoring import factored
 from sgdm.symbolic.parsing import Assignment, expanded_size
 
 MAX_STATES = 3
@@ -23,6 +23,7 @@ MAX_DEGREE = 12
 MAX_TERMS = 200
 
 x, g = Symbol("x"), Symbol("g")
+_UNKNOWNS = sympy.symbols(f"rest:{MAX_STATES - 1}", cls=sympy.Dummy)
 
 _RESERVED = {
     "s": "an eigenvalue",
@@ -125,32 +126,42 @@ def _refuse(assignment: Assignment, reason: str) -> NoReturn:
 
 def _rest(transition: ImmutableMatrix) -> ImmutableMatrix:
     """The state with x = 1 that stays put under a zero gradient; what is free in it starts at zero."""
-    drift = transition - sympy.eye(transition.rows)
-    reduced, pivots = DomainMatrix.from_Matrix(drift[:, 1:].row_join(-drift[:, 0])).to_field().rref()
-    if transition.rows - 1 in pivots:
+    size = transition.rows
+    equations, solved = list((transition - sympy.eye(size)) * sympy.Matrix([1, *_UNKNOWNS[: size - 1]])), []
+    for unknown in _UNKNOWNS[: size - 1]:
+        slope, pivot = next(((a, e) for e in equations if (a := factored(e.diff(unknown))) != 0), (1, 0))
+        solved.append((unknown, -sympy.S(pivot).xreplace({unknown: 0}) / slope))
+        equations = [equation.xreplace(dict(solved[-1:])) for equation in equations]
+    if any(factored(equation) != 0 for equation in equations):
         raise InputError(
             "The rule moves x even where the gradient is zero, as weight decay does, which is outside the "
             "theory. For a ridge penalty, append rows of sqrt(penalty)*I to the data instead."
         )
-    solved = dict(zip(pivots, reduced.to_Matrix()[:, -1], strict=False))
-    return ImmutableMatrix([1, *(solved.get(index, 0) for index in range(transition.rows - 1))])
+    return ImmutableMatrix([1, *(factored(unknown.subs(solved)) for unknown, _ in solved)])
 
 
 def _recurrence(transition: ImmutableMatrix, gain: ImmutableMatrix) -> tuple[tuple[Expr, ...], ...]:
-    """N and D/(k − 1). Closing the loop with g = x changes the characteristic polynomial by N."""
+    """N and D/(k − 1). By Cramer's rule, −N/D is a ratio of two determinants."""
     k = sympy.Dummy("k")
-    closed = transition + gain * sympy.eye(transition.rows)[0, :]
-    free = _characteristic(transition, k)
-    numerator, memory = _characteristic(closed, k) - free, free.quo(sympy.Poly(k - 1, k))
-    if numerator.is_zero:
+    resolvent = k * sympy.eye(transition.rows) - transition
+    ratio = factored((k - 1) * _determinant((-gain).row_join(resolvent[:, 1:])) / _determinant(resolvent))
+    if ratio == 0:
         raise InputError("The gradient g never reaches x, so the rule does not optimise anything.")
-    shared = numerator.gcd(memory).monic()
-    memory = memory.quo(shared)
-    coefficients = numerator.quo(shared).all_coeffs()[::-1]
-    padding = [sympy.S.Zero] * (memory.degree() + 1 - len(coefficients))
-    return tuple(coefficients + padding), tuple(memory.all_coeffs()[::-1])
+    if sum(expanded_size(side)[1] for side in ratio.as_numer_denom()) > MAX_TERMS:
+        raise InputError(
+            f"The rule is too large: its recurrence has more than {MAX_TERMS} terms. "
+            "Give each compound coefficient a name of its own, and set that."
+        )
+    top, bottom = (sympy.Poly(side, k).all_coeffs()[::-1] for side in ratio.as_numer_denom())
+    if factored(sum(top)) == 0:
+        raise InputError("A steady gradient does not keep x moving, so the rule does not minimise anything.")
+    top += [sympy.S.Zero] * (len(bottom) - len(top))
+    return tuple(tuple(factored(a / bottom[-1]) for a in side) for side in (top, bottom))
 
 
-def _characteristic(matrix: ImmutableMatrix, k: Symbol) -> sympy.Poly:
-    entries = DomainMatrix.from_Matrix(matrix).to_field()
-    return sympy.Poly.from_list(entries.charpoly(), k, domain=entries.domain)
+def _determinant(matrix: ImmutableMatrix) -> Expr:
+    """By Laplace's expansion, left unsimplified, where SymPy's own would multiply out."""
+    if matrix.rows == 1:
+        return matrix[0, 0]
+    minors = (_determinant(matrix.minor_submatrix(0, j)) for j in range(matrix.cols))
+    return sympy.Add(*((-1) ** j * matrix[0, j] * minor for j, minor in enumerate(minors)))

@@ -47,7 +47,9 @@ def _mean_of_ratio(ratio: Expr, lines: tuple[Symbol, ...]) -> Expr:
     generic = dict(zip(numbered("h", degree + 1), stable, strict=True))
     numerator = _product(list(EDGES[::-1]), _in_x(top, lines))
     integrals = _semicircle_integrals(degree)
-    return 16 / scale * sum(a * m for a, m in zip(numerator, integrals, strict=True)).xreplace(generic)
+    return (
+        16 / scale * sympy.Add(*(a * m for a, m in zip(numerator, integrals, strict=True))).xreplace(generic)
+    )
 
 
 @cache

@@ -82,7 +82,7 @@ def is_above_rate(rule, eigenvalues, zeta, bound):
 
 
 def marchenko_pastur_mean(function, ratio, nodes=60):
-    """The mean over the nonzero part of (50), by the midpoint rule in the angle, which converges geometrically."""
+    """The mean over the nonzero part of (50), by the midpoint rule in the angle."""
     low, high = ((1 + sign / mpmath.sqrt(ratio)) ** 2 for sign in (-1, 1))
     total = 0
     for index in range(nodes):

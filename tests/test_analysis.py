@@ -204,6 +204,11 @@ def test_momentum_of_one_is_decided_though_the_edges_are_irrational():
     assert (result.converges, result.gap, result.undecided) == (False, 0, ())
 
 
+def test_a_law_whose_top_mode_rests_on_the_unit_circle():
+    result = sgdm.analyze(sgdm.MarchenkoPastur(4), sgdm.sgd(gamma="80/81"), batch_fraction=0.9)
+    assert (result.converges, result.gap, result.xi, result.undecided) == (False, 0, None, ())
+
+
 def test_precision_rises_near_a_tie():
     # One eigenvalue without momentum: the rate is 1 − γ + γ²/2.
     gamma = 2 - Fraction(1, 10**80)

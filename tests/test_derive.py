@@ -201,7 +201,7 @@ def test_state_that_never_reaches_x_does_not_decide_stability():
 
 
 def test_a_rule_that_is_never_stable_has_no_norm():
-    formulas = sgdm.derive(sgdm.UpdateRule("x = x - gamma*(g - old); old = g"))
+    formulas = sgdm.derive(sgdm.UpdateRule("m = m + g; x = x - gamma*m"))
     assert formulas.stability.expr == sympy.false
     with pytest.raises(AttributeError, match="no values of its parameters"):
         _ = formulas.kernel_norm

@@ -18,7 +18,8 @@ app.command("derive")(derive.command)
 for command in (numerics.analyze, numerics.curve, numerics.simulate, numerics.tune, numerics.sweep):
     app.command()(command)
 app.command("verify")(verify.command)
-app.command("check")(check.command)
+# A formula may begin with a minus sign.
+app.command("check", context_settings={"ignore_unknown_options": True})(check.command)
 
 
 def main(arguments: list[str] | None = None) -> None:
