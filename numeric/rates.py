@@ -240,7 +240,8 @@ class Rates:
     @cached_property
     def _root(self) -> Bracket | None:
         with suppress(UndecidedError):
-            if self.kernel_norm == 1:
+            may_tie = self._slack(self._radii, self.means[0])(arb(0)).contains(0)
+            if may_tie and self.kernel_norm == 1:
                 return Bracket(arb(0), arb(0))
         return self._noise_root(printed=False)
 

@@ -9,7 +9,6 @@ from scipy import fft
 from sgdm.numeric.arithmetic import Floats
 
 _EPSILON = 2.0**-52
-_BLOCKS = 8
 _DIRECT = 1600
 
 
@@ -55,7 +54,9 @@ def _divided(forcing: Floats, lags: Floats) -> tuple[Floats, Floats]:
     if count <= _DIRECT:
         resolvent = direct_resolvent(lags)
         return np.convolve(resolvent, forcing)[:count], resolvent
-    block = fft.next_fast_len(-(-count // _BLOCKS), real=True)
+    # More blocks mean more products, but transforms that fit in the cache.
+    blocks = min(max(8, count // 250_000), 20)
+    block = fft.next_fast_len(-(-count // blocks), real=True)
     resolvent = _divided(np.eye(block, 1).ravel(), lags[:block])[0]
     response = fft.rfft(resolvent, 2 * block)
     starts = range(block, count, block)

@@ -39,7 +39,10 @@ def test_names_are_sorted_into_state_temporaries_and_hyperparameters():
         ("x = x - g*9^9^9", "too large"),
         ("x = x - g*(a + b + c + d + e)^11", "too large"),
         ("x = x - " + "(" * 500 + "g" + ")" * 500, "too deep"),
-        ("m = (a+b+c)^2*m + (b+d)^2*v + g; v = (c+e+f)^3*v + d*m + g/(1+h); x = x - m - v", "too large"),
+        (
+            "m = (a+b+c)^2*m + (b+d)^2*v + g/(1+h); v = (c+e+f)^2*v + d*m + e*g; x -= f*m + (1-f)*v + h*g",
+            "too large",
+        ),
         ("x = x - g/(a - a)", "divides by zero"),
         ("x = x - __import__('os').getpid()*g", "Unknown function"),
     ],
