@@ -17,7 +17,7 @@ from sgdm.numeric.data.least_squares import LeastSquares
 from sgdm.numeric.data.models import MODELS, choose_model, predict
 from sgdm.numeric.data.stability import true_step_limit
 from sgdm.numeric.progress import Progress
-from sgdm.numeric.spectra import Spectrum
+from sgdm.numeric.spectra import Spectrum, zero_mass
 from sgdm.numeric.step_limit import StepLimit
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.rules import Method, UpdateRule
@@ -59,6 +59,18 @@ class Forecast:
             noise=float(self.noise),
         ).loss
 
+    @cached_property
+    def least_loss(self) -> float:
+        """The minimum of the loss over x."""
+        if isinstance(self.problem, Spectrum):
+            return float(zero_mass(self.problem)) * float(self.noise) / 2
+        return self.problem.modes(float(self.signal), float(self.noise)).floor
+
+    def excess(self, method: Method, steps: int, model: str) -> float:
+        """The loss at ``steps`` above the least loss, kept above the curve's rounding error."""
+        excess = self.curve(method, steps, model)[-1] - self.least_loss
+        return float(np.clip(excess, max(1e-12 * self.least_loss, 1e-300), 1e300))
+
     def trusted_model(self, method: Method, steps: int) -> str:
         if isinstance(self.problem, Spectrum):
             return "volterra"
@@ -83,38 +95,38 @@ class Tuned:
     axes: list[Axis]
 
 
-def least_loss(
+def best_at_step(
     forecast: Forecast, rule: UpdateRule, fixed: Mapping[str, Fraction], steps: int, progress: Progress
 ) -> Tuned:
     """The hyperparameters with the least predicted loss at ``steps``."""
 
     def cost(method: Method, model: str) -> float:
-        return math.log(np.clip(forecast.curve(method, steps, model)[-1], 1e-308, 1e308))
+        return math.log(forecast.excess(method, steps, model))
 
-    return _Search(forecast, rule, fixed, cost, lambda: steps, progress, tolerance=1e-6).run()
+    return _Search(forecast, rule, fixed, cost, lambda model: steps, progress, tolerance=1e-6).run()
 
 
 def flat_range(forecast: Forecast, tuned: Tuned, steps: int) -> tuple[float, float] | None:
-    """The steps γ around the tuned one whose loss is within `FLATNESS` of its own, the rest held fixed."""
+    """The steps γ around the tuned one whose excess loss is within `FLATNESS` of its own."""
     method = tuned.method
     if "gamma" not in method.parameters:
         return None
-    best = forecast.curve(method, steps, tuned.model)[-1]
+    best = forecast.excess(method, steps, tuned.model)
 
     @cache
-    def excess(gamma: float) -> float:
+    def overshoot(gamma: float) -> float:
         changed = Method(method.rule, method.parameters | {"gamma": Fraction(gamma)})
-        return float(min(forecast.curve(changed, steps, tuned.model)[-1], 1e300) - FLATNESS * best)
+        return math.log(forecast.excess(changed, steps, tuned.model)) - math.log(FLATNESS * best)
 
     def end(points: list[float]) -> float:
         for inner, outer in itertools.pairwise(points):
-            if excess(outer) > 0:
-                return float(brentq(excess, inner, outer, xtol=1e-300, rtol=1e-4))
+            if overshoot(outer) > 0:
+                return float(brentq(overshoot, inner, outer, xtol=1e-300, rtol=1e-3))
         return points[-1]
 
     gamma = float(method.parameters["gamma"])
     limit = min(forecast.true_limit(method), gamma * 1e6)
-    if not best or limit <= gamma:
+    if limit <= gamma:
         return None
     low = end([gamma * share for share in (1, 0.9, 0.5, 0.1, 1e-2, 1e-4, 1e-8)])
     return 0.0 if low == gamma * 1e-8 else low, end(np.geomspace(gamma, limit, 4).tolist())
@@ -131,12 +143,13 @@ def fewest_steps(
     """The hyperparameters that reach the target soonest, and the step at which they do, if by ``most``."""
     reached: dict[str, float] = {}
 
-    def horizon() -> int:
+    def horizon(model: str) -> int:
         # No run needs following far past the best so far. A costlier model starts from the cheaper one's.
-        return min(most, int(2 * max(reached.values(), default=most)) + 10)
+        length = 1.1 * reached[model] if model in reached else 2 * max(reached.values(), default=most)
+        return min(most, int(length) + 5)
 
     def cost(method: Method, model: str) -> float:
-        length = horizon()
+        length = horizon(model)
         logs = np.log(forecast.curve(method, length, model).clip(1e-308, 1e308) / target)
         if logs.min() > 0:
             return math.log(most + 1) + float(logs.min())
@@ -146,7 +159,7 @@ def fewest_steps(
         return math.log(crossing + 1)
 
     tuned = _Search(forecast, rule, fixed, cost, horizon, progress, tolerance=1e-4).run()
-    below = forecast.curve(tuned.method, horizon(), tuned.model) <= target
+    below = forecast.curve(tuned.method, min(most, 3 * horizon(tuned.model)), tuned.model) <= target
     return tuned, int(np.argmax(below)) if below.any() else None
 
 
@@ -162,7 +175,7 @@ class _Search:
     rule: UpdateRule
     fixed: Mapping[str, Fraction]
     cost: Cost
-    horizon: Callable[[], int]
+    horizon: Callable[[str], int]
     progress: Progress
     tolerance: float
     share: float = 1.0
@@ -175,34 +188,35 @@ class _Search:
         if len(self.fixed) == len(self.rule.hyperparameters):
             return []
         step = 1 / (self.forecast.model_limit.top * float(self.forecast.zeta))
-        axes = free_axes(self.rule, self.fixed, step, math.log(self.horizon() + 1) + 4)
+        axes = free_axes(self.rule, self.fixed, step, math.log(self.horizon(self.model) + 1) + 4)
         return [Axis("gamma", False, -30, 0) if axis.name == "gamma" else axis for axis in axes]
 
     def run(self) -> Tuned:
         point = min(self.scan(), key=self.objective)
-        if self.calibrate(point):
+        if abs(self.calibrate(point)) > 0.1:
             point = min(self.scan(), key=self.objective)
         point = self.descend(point)
-        for _ in range(3):
-            moved, model = self.calibrate(point), self.model
-            self.model = max(
-                model, self.forecast.trusted_model(self.method(point), self.horizon()), key=MODELS.index
-            )
-            if not moved and self.model == model:
+        for rounds_left in (3, 2, 1, 0):
+            shift, model, is_bound = self.calibrate(point), self.model, False
+            if self.axes and self.axes[0].name == "gamma":
+                # Keep the step as it is, if the true limit allows it.
+                is_bound = abs(shift) > 0.02 and max(point[0], point[0] - shift) > -0.02
+                point = np.r_[min(point[0] - shift, 0), point[1:]]
+            trusted = self.forecast.trusted_model(self.method(point), self.horizon(model))
+            self.model = max(model, trusted, key=MODELS.index)
+            if not rounds_left or (self.model == model and not is_bound):
                 break
             point = self.descend(point)
-        else:
-            self.calibrate(point)
         if self.objective(point) >= _FAILED:
             raise InputError("No setting was found to converge. Change the values that are fixed.")
         return Tuned(self.method(point), self.model, self.axes)
 
-    def calibrate(self, point: Floats) -> bool:
-        """Make the limit the true one at this point. Returns whether that moved it."""
+    def calibrate(self, point: Floats) -> float:
+        """Make the limit the true one at this point. Returns the change in its logarithm."""
         limit, before = self.limit(point), self.share
         if 0 < limit < math.inf:
-            self.share = self.forecast.true_limit(self.method(point)) / limit
-        return abs(self.share / before - 1) > 0.02
+            self.share = min(max(self.forecast.true_limit(self.method(point)) / limit, 1e-30), 1e30)
+        return math.log(self.share / before)
 
     def scan(self) -> list[Floats]:
         count = {0: 1, 1: 8, 2: 4}.get(sum(axis.name != "gamma" for axis in self.axes), 2)

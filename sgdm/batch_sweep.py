@@ -163,7 +163,7 @@ def steps_sweep(
     from sgdm.numeric.finite_run import Forecast, fewest_steps
 
     start, settings = request.setting, request.settings()
-    least = _least_loss(start)
+    least = Forecast(start.problem, start.zeta, start.signal, start.noise).least_loss
     if target <= least:
         raise InputError(
             f"The target loss must be above the least loss of this problem, which is {least:.6g}."
@@ -188,14 +188,6 @@ def steps_sweep(
     return replace(
         common, target_loss=target, steps=tuple(counts), model=tuple(models), warnings=tuple(warnings)
     )
-
-
-def _least_loss(setting: Setting) -> float:
-    from sgdm.numeric.spectra import zero_mass
-
-    if setting.data:
-        return setting.data.modes(float(setting.signal), float(setting.noise)).floor
-    return float(zero_mass(setting.spectrum)) * float(setting.noise) / 2
 
 
 def _common(

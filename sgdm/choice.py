@@ -81,8 +81,7 @@ def choice_of(
     if steps is None:
         return choice
     curve = curve_of(setting, method, steps, None if setting.data else digits, model, progress)
-    last = [None if series is None else series[-1] for series in (curve.loss, curve.mse)]
-    loss, mse = (float(f"{x:.{CURVE_DIGITS + 4}g}") if isinstance(x, float) else x for x in last)
+    loss, mse = (None if series is None else series.item(-1) for series in (curve.loss, curve.mse))
     return replace(choice, loss=loss, mse=mse, model=curve.model, warnings=choice.warnings + curve.warnings)
 
 
@@ -91,9 +90,7 @@ def _iterations(rate: Real | None, gap: Real | None) -> float | None:
         return None
     if not rate:
         return 0.0
-    return -math.log(10) / (
-        math.log1p(-float(gap)) if gap < 0.5 else float(mpmath.fp.log(float(rate) or 5e-324))
-    )
+    return -math.log(10) / (math.log1p(-float(gap)) if gap < 0.5 else float(mpmath.log(rate)))
 
 
 def _margin(gamma: Fraction | None, limit: Real | None) -> float | None:
@@ -111,7 +108,8 @@ def rows_of(choices: list[Choice]) -> list[list[Cell]]:
         [hyperparameter(name), *(number(choice.parameters[name], choice.digits) for choice in choices)]
         for name in first.parameters
     ]
-    rows += [row(words(name), name) for name in ("lr", "loss", "mse") if getattr(first, name) is not None]
+    shown = {"lr": None, "loss": first.digits or CURVE_DIGITS, "mse": CURVE_DIGITS}
+    rows += [row(words(name), name, shown[name]) for name in shown if getattr(first, name) is not None]
     rows += [
         [
             words("converges"),

@@ -64,7 +64,7 @@ class Tuning(Result):
         notes = []
         if self.gamma_range:
             low, high = (f"{end:.3g}" for end in self.gamma_range)
-            notes.append(f"The loss stays within 10% of the best for gamma from {low} to {high}.")
+            notes.append(f"For gamma from {low} to {high}, the excess loss is within 10% of the best.")
         if self.icr is not None:
             cutoff = "" if self.rank_cutoff is None else f" at the rank cut-off {self.rank_cutoff:.2g}"
             icr, threshold = (decimal(value, self.digits) for value in (self.icr, self.batch_threshold))
@@ -210,10 +210,10 @@ def _best_loss(
     model: str | None,
     progress: Progress,
 ) -> tuple[Optimum, str, tuple[float, float] | None]:
-    from sgdm.numeric.finite_run import Forecast, flat_range, least_loss
+    from sgdm.numeric.finite_run import Forecast, best_at_step, flat_range
 
     forecast = Forecast(setting.problem, setting.zeta, setting.signal, setting.noise, model)
-    tuned = least_loss(forecast, rule, fixed, steps, progress)
+    tuned = best_at_step(forecast, rule, fixed, steps, progress)
     optimum = Optimum(tuned.method, False, tuple(axis.description for axis in tuned.axes))
     ends = flat_range(forecast, tuned, steps)
     return optimum, tuned.model, ends and (float(f"{ends[0]:.3g}"), float(f"{ends[1]:.3g}"))

@@ -141,9 +141,9 @@ def test_a_finite_run_beats_a_grid_and_reports_its_flatness():
     best = tuning.optimal
     assert best.loss == pytest.approx(loss(best.gamma, best.momentum))
     assert best.loss <= min(loss(g, m) for g in np.geomspace(0.01, 1, 7) for m in (0, 0.5, 0.8, 0.95))
-    assert [loss(end, best.momentum) / best.loss for end in tuning.gamma_range] == pytest.approx(
-        [1.1, 1.1], rel=5e-3
-    )
+    assert [
+        (loss(end, best.momentum) - 0.1) / (best.loss - 0.1) for end in tuning.gamma_range
+    ] == pytest.approx([1.1, 1.1], rel=5e-3)
     assert best.loss_limit > 0.1  # the least loss
 
 
