@@ -153,6 +153,8 @@ def _in_floats(formula: Basic, given: Point) -> Any:
         by_mode = {symbol: value[..., None] for symbol, value in point.items()} | {s: spectrum}
         for name, mean in means.items():
             point[name] = np.mean(_lambdified(mean.args[0], "numpy")(by_mode)[0], axis=-1)
+        if outer.has(sympy.And):  # which is lambdified as a stack of its parts
+            point = {symbol: np.broadcast_to(value, shape) for symbol, value in point.items()}
         entries = _lambdified(outer, "numpy")(point)
     result = np.stack([np.broadcast_to(entry, shape) for entry in entries], axis=-1)
     if np.isnan(result).any() or any(np.isnan(point[name]).any() for name in means):
@@ -166,7 +168,10 @@ def _in_floats(formula: Basic, given: Point) -> Any:
 
 
 def _array(value: Any, symbol: Symbol) -> Any:
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise InputError(f"The rows of {symbol} differ in length; give a rectangular array.") from None
     if array.dtype.kind not in "iufc":
         array = np.array([float(exact(item, symbol.name)) for item in array.flat]).reshape(array.shape)
     if not array.size or not np.isfinite(array).all():

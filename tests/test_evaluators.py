@@ -114,3 +114,11 @@ def test_evaluators_pickle_and_refuse_an_unknown_library():
     assert norm(s=1, **SETTING) == pytest.approx(3 / 14)
     with pytest.raises(sgdm.InputError, match="mpmath"):
         FORMULAS.kernel_norm.evaluator("jax")
+
+
+def test_conditions_broadcast_and_ragged_arrays_are_refused():
+    stable = sgdm.derive().stability.evaluator()
+    # The edge is γζs = 2(1 + Δ).
+    assert stable(gamma=1, momentum=0.5, zeta=1, s=[2.9, 3.1]).tolist() == [True, False]
+    with pytest.raises(sgdm.InputError, match="differ in length"):
+        stable(gamma=1, momentum=0.5, zeta=1, s=[[1], [1, 2]])
