@@ -71,7 +71,7 @@ def check(
     *chain: Written | Formula | float,
     file: str | PathLike[str] | None = None,
     rule: UpdateRule = heavy_ball,
-    assume: Written | Iterable[Written] = (),
+    assume: Written | Formula | Iterable[Written | Formula] = (),
     define: str | Iterable[str] | Mapping[Written, Written] = (),
     timeout: float = 10,
     progress: Progress = silent,
@@ -86,7 +86,7 @@ def check(
     """
     if bool(chain) == (file is not None):
         raise InputError("Give either a chain such as 'A = B = C' or a file (--file), and not both.")
-    assumptions = [assume] if isinstance(assume, Written) else list(assume)
+    assumptions = [assume] if isinstance(assume, Written | Formula) else list(assume)
     passages = _read_file(Path(file)) if file is not None else _passages(chain)
     with Prover(float(exact(timeout, "The timeout"))) as prover:
         checker = Checker(Vocabulary(system_of(checked_rule(rule))), prover)
@@ -174,6 +174,9 @@ def _definitions(define: str | Iterable[str] | Mapping[Written, Written]) -> lis
 def _by_name(symbol: Basic) -> Symbol:
     if not symbol.is_Symbol or not symbol.is_commutative or (symbol.is_complex and not symbol.is_real):
         raise InputError(f"{symbol} is not a real variable, and the provers know no other kind.")
+    for kind in ("even", "odd", "prime", "composite", "irrational", "noninteger"):
+        if symbol.assumptions0.get(kind):
+            raise InputError(f"The provers cannot assume that {symbol} is {kind}; write it in other symbols.")
     return Symbol(f"{symbol.name}_{symbol.dummy_index}" if symbol.is_Dummy else canonical_name(symbol.name))
 
 

@@ -48,15 +48,20 @@ class Side(Protocol):
 
 
 Link = tuple[Side, str, Side]
+Role = Literal["claim", "condition", "reason", "aside"]
 
 
 @dataclass
 class Chain:
-    """``sides[0] relations[0] sides[1] …``. Of an aside, only the definitions count."""
+    """``sides[0] relations[0] sides[1] …``.
+
+    A condition is assumed. A reason, as in "since x > 0", is not, but what holds given it is not refuted.
+    Of an aside, only the definitions count.
+    """
 
     sides: list[Side] = field(default_factory=list)
     relations: list[str] = field(default_factory=list)
-    role: Literal["claim", "condition", "aside"] = "claim"
+    role: Role = "claim"
 
     def links(self) -> list[Link]:
         return list(zip(self.sides, self.relations, self.sides[1:], strict=False))
@@ -83,13 +88,17 @@ class Chain:
 Passage = list[Chain]
 
 
-def claims(passage: Passage) -> Iterator[tuple[Chain, list[Link]]]:
-    """Each claim with the conditions that next follow it, as in "… for x > 0"."""
+def claims(passage: Passage) -> Iterator[tuple[Chain, list[Chain]]]:
+    """Each claim with its conditions and reasons: those that open the passage, and those that next follow."""
+
+    def qualifies(chain: Chain) -> bool:
+        return chain.role in ("condition", "reason")
+
+    opening = list(takewhile(qualifies, passage))
     for index, chain in enumerate(passage):
         if chain.role == "claim":
-            later = dropwhile(lambda other: other.role != "condition", passage[index:])
-            conditions = takewhile(lambda other: other.role == "condition", later)
-            yield chain, [link for other in conditions for link in other.links() if link[1] in CHECKED]
+            later = dropwhile(lambda other: not qualifies(other), passage[index:])
+            yield chain, [*opening, *takewhile(qualifies, later)]
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate, groupby
 from typing import Literal
 
 from sympy import Expr
 
-from sgdm.symbolic.drafts import CHECKED, DEFINING, NAMING, VAGUE, Chain, Names, Passage, Side
+from sgdm.symbolic.drafts import CHECKED, DEFINING, NAMING, VAGUE, Chain, Names, Passage, Role, Side
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.latex_formulas import read_formula
 from sgdm.symbolic.latex_names import read_name
@@ -22,14 +23,18 @@ _DISPLAY = re.compile(
 )
 _DELIMITERS = {"$$": "$$", r"\[": r"\]", "$": "$", r"\(": r"\)"}
 
-_CONDITION = re.compile(r"\W*(for|if|when|whenever|provided|given|assuming)\b", re.IGNORECASE)
-_CONJUNCTION = re.compile(r"\W*(and|so|hence|thus|then|therefore|where|with)?\W*", re.IGNORECASE)
+_CONDITION = re.compile(r"\W*(for|if|when|whenever|provided|given|assuming|case)\b", re.IGNORECASE)
+_CONJUNCTION = re.compile(r"\W*(and|where|with)?\W*", re.IGNORECASE)
+_LIMITING = re.compile(r"\b(large|small|enough|even|odd|integer|positive|negative|nonnegative|some)\b")
+_CONCLUSION = re.compile(r"\W*(and )?(so|hence|thus|then|therefore|we|which|i\.e)\b", re.IGNORECASE)
+_REASON = re.compile(r"\(|(by|since|as|using|because)\b", re.IGNORECASE)
 # The words before an equation in the text that make it a definition: of what came before, or what follows.
 _LOOKING_BACK = re.compile(r"\b(where|with|here)$", re.IGNORECASE)
 _LOOKING_AHEAD = re.compile(r"\b(let|define|set|put|write|recall that)$", re.IGNORECASE)
 _LISTING = re.compile(r",?\s*(and)?")
 
-Role = Literal["claim", "condition", "aside"]
+# After "where", and after words that are only a label, the role depends on the formula.
+_Role = Role | Literal["where", "labelled"]
 
 
 @dataclass
@@ -78,7 +83,7 @@ def latex_passages(source: str) -> list[Passage]:
     Without a display, the formulas in the text are checked; without those, the source is one formula.
     """
     tokens = tokenised(source)
-    found = list(_formulas(tokens)) or [_Formula(tokens, True, "")]
+    found = _formulas(tokens, source) or [_Formula(tokens, True, "")]
     only_inline = not any(formula.displayed for formula in found)
     passages = [display := _Passage()]
     words = ""
@@ -105,8 +110,10 @@ class _Formula:
     words_before: str
 
 
-def _formulas(tokens: list[Token]) -> Iterator[_Formula]:
+def _formulas(tokens: list[Token], source: str) -> list[_Formula]:
     stream, prose = Stream(tokens), []
+    found: list[_Formula] = []
+    lines, stray = source.split("\n"), None
     while stream:
         token = stream.pop()
         text = token.text
@@ -122,9 +129,22 @@ def _formulas(tokens: list[Token]) -> Iterator[_Formula]:
                 else stream.until(_DELIMITERS.get(text, text.replace("begin", "end")))
             )
         except InputError as error:
+            if "$" in text and stray:
+                raise InputError(f"Line {stray.line}: a {stray.text} here has no partner.") from None
             raise InputError(f"Line {token.line}: {error}.") from None
-        yield _Formula(content, text not in ("$", r"\("), spelt(prose[-20:]))
+        found.append(_Formula(content, text not in ("$", r"\("), spelt(prose[-20:])))
+        if "$" in text and not stray and _is_text(content, lines[token.line : tokens[-len(stream) - 1].line]):
+            stray = token
         prose.clear()
+    return found
+
+
+def _is_text(content: list[Token], lines: list[str]) -> bool:
+    """After a lone $$, each pair encloses what is between two formulas: nothing, paragraphs or words."""
+    depths = accumulate((token.text == "{") - (token.text == "}") for token in content)
+    outside_braces = spelt(token for token, depth in zip(content, depths, strict=True) if not depth)
+    has_words = re.search(r"\$|(?<![\\\w])[A-Za-z]{2,} [a-z]{2,}\b", outside_braces)
+    return bool(not content or has_words or not all(map(str.strip, lines)))
 
 
 def _inline(stream: Stream) -> list[Token]:
@@ -163,7 +183,7 @@ class _Passage:
             return
         for row in rows:
             self.plain_names |= _plain_names(row)
-            self.add_row(row)
+            self.add_row(_with_words_sorted(row))
 
     def add_aside(self, tokens: list[Token], *, names: bool) -> None:
         """With ``names``, a plain = defines its left side, unless that has a meaning already."""
@@ -178,10 +198,12 @@ class _Passage:
         chain = self.last if self.last and self.continues(row, self.last.sides[-1]) else None
         for index, (role, piece) in enumerate(_pieces(row, self.depth if chain else 0)):
             if index or chain is None:
-                chain = Chain([LatexSide(piece[0].line, self.plain_names)], role=role)
+                chain = Chain([LatexSide(piece[0].line, self.plain_names)], role=_settled(role, piece))
                 self.chains.append(chain)
             self.extend(chain, piece)
-            if role == "claim":
+            if role == "where" and chain.relations[:1] == ["="]:
+                chain.relations[0] = NAMING
+            if chain.role == "claim":
                 self.last = chain
         self.stopped = bool(row) and row[-1].text in (",", ".", ";")
 
@@ -227,10 +249,10 @@ def _rows(tokens: list[Token]) -> list[list[Token]]:
     return [row for row in rows if any(token.text != "&" for token in row)]
 
 
-def _pieces(row: list[Token], depth: int) -> Iterator[tuple[Role, list[Token]]]:
+def _pieces(row: list[Token], depth: int) -> Iterator[tuple[_Role, list[Token]]]:
     """The statements of a row, which punctuation, wide spaces, columns and words set apart."""
     stream = Stream(row)
-    role: Role = "claim"
+    role: _Role = "claim"
     piece: list[Token] = []
     columns = 0
     while stream:
@@ -238,44 +260,93 @@ def _pieces(row: list[Token], depth: int) -> Iterator[tuple[Role, list[Token]]]:
         if words is not None:
             yield from [(role, piece)] if piece else []
             piece = []
-            if _CONDITION.match(words) or not _CONJUNCTION.fullmatch(words):
-                role = "condition" if _CONDITION.match(words) else "aside"
+            role = _role_after(words, role)
+            if role == "condition" and _LIMITING.search(words):
+                yield role, [Token(r"\text", row[0].line), Token("{"), Token(words), Token("}")]
             continue
         token = stream.pop()
         columns += token.text == "&"
         if not depth and piece and _separates(token, piece[-1], stream, columns):
             yield role, piece
             piece = []
-            if (
-                stream.peek() == "("
-                and token.text != ","
-                and row[-1].text == ")"
-                and not _has_side_after_bracket(stream)
-            ):
-                role = "aside"
+            if token.text != "," and (remark := _closing_remark(stream)) is not None:
+                role = "condition" if _is_range(remark) else "reason"
+                stream = Stream(remark)
         elif token.text not in ("&", r"\quad") and (piece or token.text not in ",.;" or _is_digit(stream)):
             piece.append(token)
             depth += (token.text in {*_OPENING, "{"}) - (token.text in {*_CLOSING, "}"})
     yield from [(role, piece)] if piece else []
 
 
+def _with_words_sorted(row: list[Token]) -> list[Token]:
+    r"""Drop a \text{(by Lemma 2)} after which the formula goes on, and open up \text{for $x > 0$}."""
+    stream = Stream(row)
+    kept: list[Token] = []
+    while stream:
+        token = stream.pop()
+        if token.text != r"\text" or stream.peek() != "{":
+            kept.append(token)
+            continue
+        content = stream.argument()
+        words = spelt(content)
+        following = next((x.text for x in stream.ahead(9) if x.text not in ("&", r"\quad")), "")
+        goes_on = following in {*_RELATIONS, *_OPERATORS} and (following != "-" or words.endswith(")"))
+        if goes_on and _REASON.match(words):
+            continue
+        in_math = False
+        for is_dollar, run in groupby(content, lambda x: x.text in ("$", r"\(", r"\)")):
+            part = list(run)
+            if is_dollar:
+                in_math = not in_math
+            else:
+                kept += part if in_math else [token, Token("{"), *part, Token("}")]
+    return kept
+
+
+def _role_after(words: str, role: _Role) -> _Role:
+    if _CONDITION.match(words):
+        return "condition"
+    if _CONCLUSION.match(words):
+        return "claim"
+    if _LOOKING_BACK.search(words):
+        return "where"
+    if _CONJUNCTION.fullmatch(words):
+        return role
+    return "reason" if _REASON.match(words) and not words.endswith((")", ",", ":")) else "labelled"
+
+
+def _settled(role: _Role, piece: list[Token]) -> Role:
+    if role == "where":
+        return "condition" if _is_range(piece) else "claim"
+    if role == "labelled":
+        return "claim" if any(token.text in _RELATIONS for token in piece) else "reason"
+    return role
+
+
+def _is_range(tokens: list[Token]) -> bool:
+    """Whether the tokens are inequalities or memberships alone, such as 0 < x ≤ 1."""
+    texts = {token.text for token in tokens}
+    return bool(texts & {*CHECKED, "∈"}) and not texts & {"=", *DEFINING, r"\text"}
+
+
 def _remark(stream: Stream, set_off: bool) -> str | None:
     r"""Take \text{…} from the stream if it is a remark, not a name such as \text{ICR}."""
     if stream.take(r"\forall"):
         return "for"
-    if not stream.take(r"\text"):
+    if stream.peek() != r"\text":
         return None
-    content = stream.argument()
+    line, content = stream.pop().line, stream.argument()
     words = spelt(content)
     is_name = re.fullmatch(r"[\w\\]+", words) and stream.peek() not in ("", "&")
     if (
         _CONDITION.match(words)
         or _CONJUNCTION.fullmatch(words)
-        or re.match(r"\(|(by|since|as|using|because)\b", words)
+        or _CONCLUSION.match(words)
+        or _REASON.match(words)
         or (set_off and not is_name)
     ):
         return words
-    stream.push([Token(r"\text"), Token("{"), *content, Token("}")])
+    stream.push([Token(r"\text", line), Token("{", line), *content, Token("}", line)])
     return None
 
 
@@ -294,14 +365,16 @@ def _is_digit(stream: Stream) -> bool:
     return stream.peek().isdigit() and not stream.ahead(1)[0].spaced
 
 
-def _has_side_after_bracket(stream: Stream) -> bool:
-    """False for a closing remark such as (3) or (t ≥ 0), whose bracket runs to the end of the row."""
-    rest = Stream(stream.ahead(10_000)[1:])
+def _closing_remark(stream: Stream) -> list[Token] | None:
+    """What is inside a remark such as (3) or (t ≥ 0), whose bracket runs to the end of the row."""
+    rest = Stream(stream.ahead(10_000))
     try:
-        rest.until(")", "(")
+        inside = rest.until(")", "(") if rest.take("(") else []
     except InputError:
-        return True
-    return bool(rest)
+        return None
+    texts = {token.text for token in inside}
+    is_factor = texts & {"+", "-", "/"} and not texts & {*_RELATIONS, r"\text"}
+    return None if not inside or is_factor or spelt(rest.ahead(2)).strip(",.;") else inside
 
 
 def _plain_names(row: list[Token]) -> set[str]:
@@ -313,6 +386,6 @@ def _plain_names(row: list[Token]) -> set[str]:
             name = None
         if name is None:
             stream.take(stream.peek())
-        elif stream.peek() != "(":
+        elif stream.peek() not in ("(", "["):
             found.add(name.text)
     return found

@@ -25,6 +25,7 @@ MAX_OPERANDS = 200
 _BRACKETS = {"(": ")", "[": "]", r"\{": r"\}", r"\lvert": r"\rvert", "|": "|"}
 _ENDS = {"", ",", ")", "]", r"\}", r"\rvert"}
 _OPERATORS = {"+": "+", "-": "-", "*": r"\cdot", "/": "/"}
+_DERIVATIVE = re.compile(r"d(?![-+*/_]).*÷d\\?[A-Za-z][^-+]*")
 _TRACE = re.compile(r"AA\^(T|\\top|\\intercal)|A\^(T|\\top|\\intercal)A")
 
 
@@ -96,7 +97,7 @@ class _Reader:
             if text in _OPERATORS:
                 template.append(_OPERATORS[self.stream.pop().text])
             else:
-                if after_operand and template[-2:-1] == ["/"] and text != r"\sum":
+                if after_operand and _ends_in_divisor(template) and text != r"\sum":
                     raise InputError(r"A product after / is ambiguous; use brackets or \frac")
                 template += [r"\cdot"] * after_operand + [self.factor(operands.slot, in_bars)]
             after_operand = text not in _OPERATORS
@@ -118,7 +119,10 @@ class _Reader:
     def factor(self, slot: Callable[[Expr], str], in_bars: bool) -> str:
         exponent = None
         if self.stream.take(r"\frac"):
-            top, bottom = (slot(self.inner(self.stream.argument())) for _ in range(2))
+            parts = [self.stream.argument() for _ in range(2)]
+            if _DERIVATIVE.fullmatch(re.sub(r"\\mathrm|\\text|[{} ]", "", "÷".join(map(spelt, parts)))):
+                raise InputError(r"A derivative cannot be read; if d is a number, write d \cdot")
+            top, bottom = (slot(self.inner(part)) for part in parts)
             base = rf"\frac{{{top}}}{{{bottom}}}"
         elif self.stream.take(r"\sqrt"):
             degree = self.stream.optional()
@@ -131,7 +135,7 @@ class _Reader:
             base = slot(self.operand(in_bars))
         if exponent is None and self.next_text() == "^":
             self.stream.pop()
-            exponent = self.stream.argument()
+            exponent = self.stream.script()
         return base if exponent is None else f"{{{base}}}^{{{slot(self.inner(exponent))}}}"
 
     def name(self) -> Name | None:
@@ -154,7 +158,7 @@ class _Reader:
             return self.trace(), name.exponent
         if called and self.names.is_function(text):
             return sympy.Function(text)(*self.bracketed()), name.exponent
-        if called and not self.names.is_quantity(text):
+        if self.next_text() in ("(", "[") and not self.names.is_quantity(text):
             raise InputError(
                 rf"Unknown function {text}; define it, or for a product write \cdot before the bracket"
             )
@@ -244,6 +248,10 @@ class _Reader:
         if index != "j" and any(has_index(x, index) for x in as_j.values()):
             raise InputError("Write this sum with j as its index")
         return n * Mean(body.xreplace(as_j))
+
+
+def _ends_in_divisor(template: list[str]) -> bool:
+    return [part for part in template[:-1] if part not in "+-"][-1:] == ["/"]
 
 
 def _with_frac(group: list[Token]) -> list[Token]:

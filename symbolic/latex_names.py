@@ -13,6 +13,7 @@ _LETTERS = GREEK | {"varepsilon", "varphi", "vartheta", "varrho", "varkappa", "e
 _ACCENTS = {r"\tilde": "tilde", r"\bar": "bar", r"\hat": "hat", r"\mathcal": "cal"}
 _UPRIGHT = (r"\mathrm", r"\text")
 _MARKS = {"+": "plus", "-": "minus", "*": "star", r"\star": "star"}
+_PROSE = ("or", "and", "not", "is", "otherwise", "else")
 _LONGEST_WORD = 40
 
 
@@ -64,7 +65,7 @@ def _stem(stream: Stream, is_known: Callable[[str], bool], depth: int) -> str | 
     if text in _UPRIGHT:
         stream.pop()
         word = spelt(token for token in stream.argument() if token.text not in ("{", "}", r"\bm"))
-        if not re.fullmatch(r"[A-Za-z]\w*", word := word.replace(r"\_", "_")):
+        if not re.fullmatch(r"[A-Za-z]\w*", word := word.replace(r"\_", "_")) or word in _PROSE:
             raise InputError(f"The words {word!r} are not part of a formula")
         return word
     if text in _ACCENTS:
@@ -114,7 +115,7 @@ def _script(stream: Stream) -> list[Token]:
     """The argument of ^ or _, where a command keeps its own argument, as in x_\\mathrm{max}."""
     if stream.peek() in (*_UPRIGHT, *_ACCENTS):
         return [stream.pop(), Token("{"), *stream.argument(), Token("}")]
-    return stream.argument()
+    return stream.script()
 
 
 def _index(script: list[Token]) -> str:

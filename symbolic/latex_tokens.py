@@ -69,6 +69,8 @@ _LAYOUT_WITH_ARGUMENT = _words("label tag hspace vspace phantom hphantom vphanto
 _WRAPPERS = _words("boxed smash mathclap lefteqn ensuremath mathrel mathbin underbrace overbrace shoveleft")
 _SIZE = re.compile(r"\\(left|right|middle|[bB]igg?[lrm]?)")
 _ROWS = re.compile(r"\\(begin|end)\{(split|aligned|alignedat|gathered|multlined|array)\}")
+# Over an equals sign. "By def." and \eqref{def:x} cite a definition and make none.
+_DEFINITION_MARK = re.compile(r"(\\[a-z]+ )*def(n|inition)?|\\triangle|\\Delta")
 _DEFINERS = _words("newcommand renewcommand providecommand def DeclareMathOperator")
 
 
@@ -85,8 +87,8 @@ class Stream:
     def __init__(self, tokens: Iterable[Token]) -> None:
         self._rest = list(tokens)[::-1]
 
-    def __bool__(self) -> bool:
-        return bool(self._rest)
+    def __len__(self) -> int:
+        return len(self._rest)
 
     def ahead(self, count: int) -> list[Token]:
         return self._rest[: -count - 1 : -1]
@@ -124,6 +126,12 @@ class Stream:
     def argument(self) -> list[Token]:
         """As in TeX: a group in braces, or else one token."""
         return self.until("}", "{") if self.take("{") else [self.pop()]
+
+    def script(self) -> list[Token]:
+        """The argument of ^ or _. TeX takes only the 1 of x^10, which is seldom what was meant."""
+        if re.fullmatch(r"[-\d]\d", start := spelt(self.ahead(2))):
+            raise InputError(f"A script that begins {start} without braces is ambiguous; add the braces")
+        return self.argument()
 
     def optional(self) -> list[Token] | None:
         return self.until("]", "[") if self.take("[") else None
@@ -239,7 +247,9 @@ def _unwrapped(command: Token, stream: Stream) -> list[Token]:
     if command.text.endswith("brace") and stream.take("_" if "under" in command.text else "^"):
         stream.take(r"\text")
         stream.argument()
-    if spelt(content) == "=" and re.search(r"def|^\\triangle$|^\\Delta$", note):
+    if spelt(content).strip("{ }") == "=" and _DEFINITION_MARK.fullmatch(
+        " ".join(re.findall(r"\\?[^\\{}.\s]+", note))
+    ):
         return [replace(command, text=":=")]
     return content
 

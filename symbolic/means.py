@@ -43,6 +43,8 @@ def judge_over_spectra(judge: Judge, statement: Basic, hypotheses: Sequence[Basi
     outcomes = []
     for conclusive, note, attempt in _attempts(judge, statement, hypotheses):
         outcomes.append(outcome := attempt())
+        if outcome.verdict == conclusive == "proved" and not _can_be_met(judge, hypotheses):
+            return undecided(f"No spectrum of up to {_LARGEST_SPECTRUM} eigenvalues meets the hypotheses.")
         if outcome.verdict == conclusive:
             return replace(outcome, evidence=note + outcome.evidence)
     if outcomes[0].verdict == "undecided":
@@ -51,6 +53,30 @@ def judge_over_spectra(judge: Judge, statement: Basic, hypotheses: Sequence[Basi
         "It does not hold summand by summand, "
         f"but no spectrum of up to {_LARGEST_SPECTRUM} eigenvalues was found to break it."
     )
+
+
+def _can_be_met(judge: Judge, hypotheses: Sequence[Basic]) -> bool:
+    """Whether a spectrum meets them, found by refuting 0 = 1. Free variables for means can meet too much."""
+    absurd = sympy.Eq(0, 1, evaluate=False)
+    return not sympy.Tuple(*hypotheses).has(Mean) or any(
+        _on_spectrum(judge, absurd, hypotheses, size).verdict == "refuted"
+        for size in range(1, _LARGEST_SPECTRUM + 1)
+    )
+
+
+def at_the_edges(hypotheses: Sequence[Basic], formula: Basic) -> list[Basic]:
+    """What the hypotheses on every eigenvalue say of s_min and s_max, where the formula has those."""
+    on_s = [h for h in hypotheses if h.is_Relational and not h.has(Mean) and _per_mode_symbols(h) == {s}]
+    return [
+        sympy.Rel(*(side.xreplace({s: edge}) for side in hypothesis.args), hypothesis.rel_op, evaluate=False)
+        for edge in (s_min, s_max)
+        for hypothesis in on_s
+        if formula.has(edge)
+    ]
+
+
+def _per_mode_symbols(formula: Basic) -> set[Symbol]:
+    return set(filter(is_per_mode, formula.free_symbols))
 
 
 def _attempts(
@@ -126,7 +152,7 @@ def _ratio_at_a_point(first: Expr, second: Expr) -> Expr:
 
 def _on_spectrum(judge: Judge, statement: Basic, hypotheses: Sequence[Basic], size: int) -> Judgement:
     """Outside a mean, s is the first eigenvalue."""
-    per_mode = [x for x in sympy.Tuple(s, statement, *hypotheses).free_symbols if is_per_mode(x)]
+    per_mode = _per_mode_symbols(sympy.Tuple(s, statement, *hypotheses))
     modes = [{x: Symbol(f"{x}[{k + 1}]") if size > 1 else x for x in per_mode} for k in range(size)]
     eigenvalues = [mode[s] for mode in modes]
     whole = {n: sympy.Integer(size), s_min: sympy.Min(*eigenvalues), s_max: sympy.Max(*eigenvalues)}

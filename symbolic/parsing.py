@@ -22,7 +22,7 @@ MAX_EXPONENT = 100
 MAX_NUMBER_BITS = 10_000
 
 RELATIONS = {"=": "=", "==": "=", "<": "<", "<=": "<=", ">": ">", ">=": ">=", "!=": "!="}
-# name: (function, number of arguments)
+# name: (function, least number of arguments)
 FUNCTIONS: dict[str, tuple[Callable[..., Expr], int]] = {
     "sqrt": (sympy.sqrt, 1),
     "abs": (sympy.Abs, 1),
@@ -248,30 +248,29 @@ class _Parser:
             if start.text == "√":
                 self.fail("Put brackets round the inner root", start)
             return self.raised(self.atom(), sympy.S.Half, start)
+        if self.take("|"):
+            return sympy.Abs(*self.bracketed("|"))
         if not self.take("("):
             self.fail("Expected a number, a name or a bracket", token)
-        return self.bracketed(1)[0]
+        return self.bracketed(")")[0]
 
-    def bracketed(self, count: int) -> list[Expr]:
-        items = []
-        for closing in [","] * (count - 1) + [")"]:
+    def bracketed(self, closing: str, *, several: bool = False) -> list[Expr]:
+        items = [self.sum()]
+        while several and self.take(","):
             items.append(self.sum())
-            self.expect(closing)
-            self.advance()
+        self.expect(closing)
+        self.advance()
         return items
 
     def call(self, name: str, token: _Token) -> Expr:
         if self.is_function and self.is_function(name):
-            arguments = [self.sum()]
-            while self.take(","):
-                arguments.append(self.sum())
-            self.expect(")")
-            self.advance()
-            return sympy.Function(name)(*arguments)
+            return sympy.Function(name)(*self.bracketed(")", several=True))
         if name.lower() not in FUNCTIONS:
             self.fail(f"Unknown function {name}; for a product write {name}*(…)", token)
         function, count = FUNCTIONS[name.lower()]
-        arguments = self.bracketed(count)
+        arguments = self.bracketed(")", several=count > 1)
+        if len(arguments) < count:
+            self.fail(f"{name} takes two or more arguments", token)
         try:
             return function(*arguments)
         except ValueError:

@@ -20,7 +20,10 @@ def ratio_and_difference(left: Expr, right: Expr) -> tuple[Expr | None, Expr | N
     if any(part is None for part in fractions) or 0 in fractions[1::2]:
         return None, None
     a, b, c, d = (part or sympy.S.Zero for part in fractions)
-    return _short(a * d / (b * c)) if a and c else None, _short(a / b - c / d)
+    ratio = _short(a * d / (b * c)) if a and c else None
+    if ratio is not None and ratio.free_symbols and size(ratio) >= size(left) + size(right):
+        ratio = None  # nothing cancelled, so it says nothing
+    return ratio, _short(a / b - c / d)
 
 
 def _expanded(polynomial: Expr) -> Expr | None:

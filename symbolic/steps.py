@@ -1,7 +1,7 @@
 """Judging a draft step by step."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,15 +11,30 @@ from sympy import Basic, Expr, Symbol
 
 from sgdm.symbolic import plain
 from sgdm.symbolic.drafts import CHECKED, DEFINING, NAMING, Chain, Passage, Side, claims
+from sgdm.symbolic.eigensystem import Response
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.latex_formulas import MissingParser
-from sgdm.symbolic.means import is_per_mode, judge_over_spectra, summands
+from sgdm.symbolic.means import at_the_edges, is_per_mode, judge_over_spectra, summands
 from sgdm.symbolic.provers import Judgement, Prover, Verdict, natural
 from sgdm.symbolic.provers.judgement import undecided
 from sgdm.symbolic.radicals import judge_with_roots_aside
 from sgdm.symbolic.slips import ratio_and_difference
-from sgdm.symbolic.symbols import Delta, Mean, bare_name, gamma, s, t, zeta
+from sgdm.symbolic.symbols import Delta, Mean, R, R_tilde, bare_name, gamma, n, r, s, t, zeta
 from sgdm.symbolic.vocabulary import Meaning, Notes, Vocabulary
+
+# The ranges of the model's other symbols, which are assumed where a step has them.
+_DOMAINS = {
+    t: ("t = 0, 1, 2, ...", [natural(t)]),
+    n: ("n = 1, 2, 3, ...", [natural(n), n >= 1]),
+    r: ("r > 0", [r > 0]),
+    R: ("R >= 0", [R >= 0]),
+    R_tilde: ("R_tilde >= 0", [R_tilde >= 0]),
+}
+_CONSTANTS = {
+    Symbol("e"): (sympy.E, "exp(1)"),
+    Symbol("i"): (sympy.I, "sqrt(-1)"),
+    Symbol("I"): (sympy.I, "sqrt(-1)"),
+}
 
 
 @dataclass(frozen=True)
@@ -83,25 +98,56 @@ class Checker:
         """The passage's steps. One that cannot be read is undecided, and is noted in ``errors``."""
         failures = self._take_definitions(passage)
         alone = sum(chain.role == "claim" for chain in passage) == 1
-        for chain, conditions in claims(passage):
-            local = []
-            for link in conditions:
-                with suppress(Unreadable):  # a proof without it is still a proof
-                    local += [self._relation(*link)]
+        for chain, qualifiers in claims(passage):
             for (left, relation, right), premises in chain.obligations():
                 try:
-                    if relation in DEFINING:
-                        if error := failures.get(id(right if relation == ":=" else left)):
+                    if relation in DEFINING or (relation == NAMING and self._can_name(left)):
+                        if error := failures.get(id(left if relation == "=:" else right)):
                             raise error
                     elif relation or not alone:
-                        given = local + [self._relation(*premise) for premise in premises]
-                        yield self._step(left, relation, right, given)
+                        given = [self._relation(*premise) for premise in premises]
+                        sign = "=" if relation == NAMING else relation
+                        yield self._qualified(partial(self._step, left, sign, right), given, qualifiers)
                     else:
                         self._read(left)  # a formula on its own claims nothing
                 except Unreadable as error:
                     shown = [self._shown(side) for side in (left, right)]
                     self.errors.append(str(error))
-                    yield Step(right.line, shown[0], relation, shown[1], "undecided", str(error))
+                    yield Step(
+                        right.line, shown[0], relation.replace(NAMING, "="), shown[1], "undecided", str(error)
+                    )
+
+    def _qualified(
+        self, judge: Callable[[list[Basic]], Step], premises: list[Basic], qualifiers: list[Chain]
+    ) -> Step:
+        """A proof may ignore a condition or a reason, but a counterexample must respect them all."""
+        read: dict[str, list[Basic]] = {"condition": [], "reason": []}
+        unread = []
+        for chain in qualifiers:
+            relations = []
+            for link in chain.links():
+                with suppress(Unreadable):
+                    relations += [self._relation(*link)] if link[1] in CHECKED else []
+            read[chain.role] += relations
+            wanted = [sign for sign in chain.relations if sign not in (*DEFINING, NAMING)]
+            # A name alone is harmless in "for all x", but may be the start of "for x, y > 0".
+            harmless = len(qualifiers) == 1 and chain.sides[0].head() and not chain.sides[0].source.count(" ")
+            if chain.role == "condition" and (
+                len(relations) < len(wanted) or not (chain.relations or harmless)
+            ):
+                unread.append(chain)
+        step = judge(read["condition"] + premises)
+        if step.verdict != "refuted":
+            return step
+        if unread:
+            return _doubted(step, f"But the condition {_quoted(unread[0])} was not read; use --assume.")
+        if read["reason"]:
+            with suppress(Unreadable):
+                if (again := judge(read["condition"] + read["reason"] + premises)).verdict == "refuted":
+                    return again
+                reasons = ", ".join(map(plain.text, read["reason"]))
+                return _doubted(step, f"But the draft's reason, {reasons}, was not assumed; use --assume.")
+        return step
 
     def _take_definitions(self, passage: Passage) -> dict[int, Unreadable]:
         """Enter the definitions first, since "where" follows the use. Returns errors by the value's id."""
@@ -112,7 +158,7 @@ class Checker:
             if relation == "=:":
                 name, value = value, name
             head = name.head()
-            if relation == NAMING and (not head or self._is_ours(head[0])):
+            if relation == NAMING and not self._can_name(name):
                 continue
             if relation in (*DEFINING, NAMING):
                 if not head:
@@ -127,9 +173,10 @@ class Checker:
         scope.update(self.vocabulary.defined)
         return failures
 
-    def _is_ours(self, name: str) -> bool:
-        keys = {bare_name(name), f"{bare_name(name)}()"}
-        return bool(keys & (self.vocabulary.variables.keys() | self.vocabulary.known.keys()))
+    def _can_name(self, side: Side) -> bool:
+        """Whether "where side = …" defines the side, which it does unless that has a meaning of ours."""
+        ours = self.vocabulary.variables.keys() | self.vocabulary.known.keys()
+        return bool((head := side.head()) and not ours & {bare_name(head[0]), f"{bare_name(head[0])}()"})
 
     def _enter(self, name: Side, value: Side, scope: dict[str, Meaning]) -> str:
         """Make the name known, so that formulas which use it can be read before its value is."""
@@ -178,15 +225,12 @@ class Checker:
         except InputError as error:
             raise Unreadable(f"Line {right.line}: {_sentence(str(error))}") from None
         added = [plain.text(condition) for condition in local]
-        if sympy.Tuple(statement, *given).has(t):
-            given.append(natural(t))
-            added.append("t = 0, 1, 2, ...")
-        if notes.convergence:
-            given += notes.convergence
-            added.append("each geometric part of a sum converges")
+        for words, facts in list(self._implicit(statement, given, notes)):
+            given += facts
+            added.append(words)
 
         deadline = time.monotonic() + self.prover.seconds
-        judgement = self._judged(statement, given, deadline)
+        judgement = self._by_squares(written, given, deadline) or self._judged(statement, given, deadline)
         if judgement.verdict != "proved" and notes.conditions:
             # Outside its conditions a derived formula stands for nothing, so it cannot refute there.
             judgement = self._judged(statement, sum(notes.conditions.values(), given), deadline)
@@ -204,6 +248,8 @@ class Checker:
         if judgement.verdict != "refuted":
             return step
         step = _with_counterexample(step, judgement, statement)
+        if doubt := self._doubt_of_constants(statement, given, notes, deadline):
+            return _doubted(step, doubt)
         # Beside the model's own symbols, a free name is most often an abbreviation that was not given.
         if notes.variables and notes.free:
             hint = (
@@ -211,6 +257,48 @@ class Checker:
             )
             return replace(step, evidence=step.evidence + hint)
         return step
+
+    def _implicit(
+        self, statement: Basic, given: list[Basic], notes: Notes
+    ) -> Iterator[tuple[str, list[Basic]]]:
+        """What goes without saying in this step, in words and as relations."""
+        if edges := at_the_edges(given[: len(self.assumed)], statement):
+            yield "the assumptions on s hold for s_min and s_max", edges
+        present = sympy.Tuple(statement, *given).free_symbols - set(self.vocabulary.system.hyperparameters)
+        yield from (domain for symbol, domain in _DOMAINS.items() if symbol in present)
+        if notes.convergence:
+            yield "each geometric part of a sum converges", notes.convergence
+
+    def _by_squares(self, written: Basic, given: Sequence[Basic], deadline: float) -> Judgement | None:
+        """A proof from the fact that h0, h1, H2 and the kernel are multiples of a real sequence's square."""
+        if written.rel_op == "==":
+            return None
+        try:
+            statement = self.vocabulary.resolved(written, Notes(prefers_squares=True))
+        except InputError:
+            return None
+        responses = sorted(statement.atoms(Response), key=sympy.default_sort_key)
+        if not responses or not all(map(_is_real_response, responses)):
+            return None
+        names = {response: Symbol(f"u[{k}]_j") for k, response in enumerate(responses, start=1)}
+        sides = (side.xreplace(names) for side in statement.args)
+        judgement = self._judged(sympy.Rel(*sides, statement.rel_op, evaluate=False), given, deadline)
+        if judgement.verdict != "proved":
+            return None
+        words = "As derived, each sequence is a multiple of the square of a mode's real response u. "
+        return replace(judgement, evidence=words + judgement.evidence)
+
+    def _doubt_of_constants(self, statement: Basic, given: list[Basic], notes: Notes, deadline: float) -> str:
+        """Why a counterexample may be none: it varies an e or an i that could be the constant."""
+        values = {x: value for x, (value, _) in _CONSTANTS.items() if x.name in notes.free}
+        if not values or any(hypothesis.has(*values) for hypothesis in given):
+            return ""
+        sides = (side.xreplace(values) for side in statement.args)
+        meant = sympy.Rel(*sides, statement.rel_op, evaluate=False)
+        if self._judged(meant, given, deadline).verdict == "refuted":
+            return ""
+        options = " ".join(f"--define '{x} = {_CONSTANTS[x][1]}'" for x in values)
+        return f"But {' and '.join(map(str, values))} may not be a variable; for the constant, use {options}."
 
     def _as_meant(self, written: Basic) -> Basic:
         """Facing a mean, the name of a summand is its mean; with a symbolic exponent, e is Euler's number."""
@@ -234,6 +322,31 @@ class Checker:
             return self.prover.judge(goal, list(dict.fromkeys(hypotheses)))
 
         return judge_over_spectra(partial(judge_with_roots_aside, judge), statement, given)
+
+
+def _is_real_response(response: Basic) -> bool:
+    """Whether its step is 0, 1, 2, … and its recurrence is real."""
+    step, *coefficients = response.args
+    natural_step = step.xreplace({t: sympy.Dummy(integer=True, nonnegative=True)})
+    real = all(
+        not c.has(sympy.I, sympy.log) and all(p.exp.is_Integer for p in c.atoms(sympy.Pow))
+        for c in coefficients
+    )
+    return bool(real and natural_step.is_integer and natural_step.is_nonnegative)
+
+
+def _doubted(step: Step, doubt: str) -> Step:
+    """A refuted step whose counterexample may be beside the point."""
+    return Step(
+        step.line,
+        step.left,
+        step.relation,
+        step.right,
+        "undecided",
+        f"{step.evidence} {doubt}",
+        step.definitions,
+        step.assumptions,
+    )
 
 
 def _with_counterexample(step: Step, judgement: Judgement, statement: Basic) -> Step:

@@ -34,4 +34,6 @@ def bare_name(name: str) -> str:
 
 def has_index(symbol: Symbol, index: str) -> bool:
     """Whether the name has this letter in a subscript, as ``lambda_2_j`` and ``U_ij`` have j."""
-    return any(index in part and len(part) <= 2 for part in symbol.name.split("_")[1:])
+    return any(
+        index in part and re.fullmatch(r".{1,2}|[\dijklt]+", part) for part in symbol.name.split("_")[1:]
+    )

@@ -12,7 +12,7 @@ from sympy.core.function import AppliedUndef
 from sgdm.symbolic import plain
 from sgdm.symbolic.catalogue import Catalogue, catalogue, why_missing
 from sgdm.symbolic.drafts import Names
-from sgdm.symbolic.eigensystem import lambda_2
+from sgdm.symbolic.eigensystem import Response, lambda_2
 from sgdm.symbolic.entries import STANDARD, Entry, is_statement, renamed, written_out
 from sgdm.symbolic.errors import InputError, suggestion
 from sgdm.symbolic.latex_names import name_of
@@ -43,6 +43,7 @@ class Meaning:
     conditions: Basic = sympy.true
     conditions_text: str = ""
     problem: str = ""
+    square: Expr | None = None  # the same value, written with the square of a `Response`
     scope: Mapping[str, "Meaning"] = field(default_factory=dict)  # the definitions that it was made among
 
 
@@ -56,6 +57,7 @@ class Notes:
     variables: set[Symbol] = field(default_factory=set)
     free: set[str] = field(default_factory=set)
     nodes: int = 0
+    prefers_squares: bool = False
 
 
 class Vocabulary:
@@ -136,7 +138,11 @@ class _Replacement:
         if len(node.args) != 1:
             raise InputError("mean takes one argument")
         outside = {x: None if v is None or is_per_mode(v) else v for x, v in self.bound.items() if x != s}
-        return Mean(replace(self, bound=outside, trail=(*self.trail, node)).of(node.args[0]))
+        summand = replace(self, bound=outside, trail=(*self.trail, node)).of(node.args[0])
+        unknown = sorted(x.name for x in summand.free_symbols if x.name in self.notes.free)
+        if unknown and not isinstance(node, Mean) and not is_per_mode(summand):
+            raise InputError(f"A mean is over j, on which {unknown[0]} does not depend; name it as in x_j")
+        return Mean(summand)
 
     def _series(self, node: Basic) -> Basic:
         if len(node.args) != 3 or not node.args[1].is_Symbol or not node.args[2].is_Integer:
@@ -180,7 +186,7 @@ class _Replacement:
         if meaning.conditions != sympy.true:
             parts = sympy.And.make_args(meaning.conditions)
             self.notes.conditions.setdefault(meaning.conditions_text, []).extend(map(inside.of, parts))
-        return inside.of(meaning.value)
+        return inside.of((self.notes.prefers_squares and meaning.square) or meaning.value)
 
 
 @lru_cache(maxsize=32)
@@ -202,14 +208,16 @@ def _derived(formulas: Catalogue) -> Iterator[tuple[str, Meaning]]:
 def _spellings(entry: Entry, value: Expr, conditions: Basic) -> Iterator[tuple[str, Meaning]]:
     call = _CALL.fullmatch(entry.label)
     parameters = ({"z": z, "t": t}.get(call[2], s),) if call else ()
-    named = Meaning(value, parameters, None, conditions, plain.text(entry.conditions))
+    stepped = entry.evaluated is not None and entry.evaluated.has(Response)
+    square = written_out(entry.evaluated, entry.definitions) if stepped else None
+    named = Meaning(value, parameters, None, conditions, plain.text(entry.conditions), square=square)
     yield bare_name(entry.name), replace(named, parameters=())
     yield f"{bare_name(entry.name)}()", named
 
     # These come last: h0(t) and h_0(t) are one name, which the paper gives to the mean.
     label, own = bare_name(name_of(call[1] if call else entry.label)), Symbol(entry.name)
     summand = named if label == entry.name else replace(named, shown=own)
-    mean = replace(named, value=Mean(value), shown=Mean(own))
+    mean = replace(named, value=Mean(value), shown=Mean(own), square=square and Mean(square))
     for name in (label, label.replace("_cal", "")):
         yield name + "()" * bool(call), mean if entry.averaged else summand
         if entry.averaged and call:

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import sys
 
 import pytest
 import sympy
@@ -70,6 +71,17 @@ STEPS = {
     "series(Delta^k, k, 1) = Delta/(1 - Delta)": "proved",
     "series(2^k, k, 0) = -1": "undecided",
     "sqrt(a) + sqrt(b) + sqrt(c) + sqrt(d) = sqrt(a + b) + sqrt(c) + sqrt(d)": "refuted",
+    "H2 >= 0": "proved",
+    "kernel(t + 1) >= 0": "proved",
+    "h1 <= s_max*h0": "proved",
+    "H2 >= h0": "refuted",  # two different responses
+    "H2(t + 1) <= H2(t)": "refuted",  # and one response at two steps
+    "n*r + R > 0": "proved",
+    "log(e) = 1": "undecided",  # false only if e is a variable
+    "log(e) = 2": "refuted",
+    "i^2 = -1": "undecided",
+    "mean(x^2) = mean(x)^2": "undecided",  # x is not said to depend on j
+    "mean(x_ijk) = x_ijk": "refuted",
     "a ≈ a": "undecided",
     "foo(a) = foo(a)": "undecided",
 }
@@ -86,7 +98,7 @@ def test_verdicts(judged):
     assert {claim: step.verdict for claim, step in zip(STEPS, judged.steps, strict=True)} == STEPS
     assert [step.line for step in judged.steps] == list(range(1, len(STEPS) + 1))
     assert "The first refuted step is step 3, on line 3." in repr(judged)
-    assert "Line 24" in judged.steps[-1].evidence
+    assert f"Line {len(STEPS)}" in judged.steps[-1].evidence
     assert pickle.loads(pickle.dumps(judged)) == judged
     assert "&lt;=" in judged._repr_html_()
 
@@ -147,7 +159,7 @@ def test_rule_assumptions_and_definitions(cli):
 
 
 def test_a_step_out_of_time_is_undecided(cli):
-    outcome = cli("check", "H2 >= 0", "--timeout", 0.01)
+    outcome = cli("check", "H2(t/2) >= 0", "--timeout", 0.01)
     assert outcome.status == 3
     assert "0.01 s" in outcome.out
 
@@ -168,8 +180,9 @@ def test_a_definition_in_the_text_reaches_back_only_after_where():
     draft = (
         "Let $a := 1$. $$a + b + c = 6$$ where $b = 2$ and $c = 3$. Now let $a = 4$, if $d = 1$ and $e = 1$. "
     )
-    steps = sgdm.check(draft + "$$a = 4, \\quad e = 1$$").steps
-    assert [step.verdict for step in steps] == ["proved", "proved", "refuted"]
+    inside = r"$$u = 2 \text{ where } u = 2 \text{ and } \Gamma_j = u$$"  # only Γ has a meaning to check
+    steps = sgdm.check(draft + "$$a = 4, \\quad d = 1$$" + inside).steps
+    assert [step.verdict for step in steps] == ["proved", "proved", "refuted", "proved", "refuted"]
 
 
 def test_premises_and_conditions_reach_only_their_own_claims():
@@ -185,12 +198,44 @@ def test_premises_and_conditions_reach_only_their_own_claims():
     assert "free variables: C, b, c" in result.steps[-1].evidence
 
 
+def test_a_counterexample_respects_what_the_draft_says():
+    qualifiers = {
+        r"\quad (x \ge 1)": "proved",
+        r"\quad \text{for } x \in \mathbb{N}": "undecided",
+        r"\quad \text{for } x, y \ge 1": "undecided",
+        r"\quad \text{for large } x": "undecided",
+        r"\quad \text{since } x \ge 1": "undecided",
+        r"\quad \text{since } x \ge 0": "refuted",
+        r"\quad \forall x": "refuted",
+        r"\quad (3)": "refuted",
+    }
+    drafts = [rf"$$x^2 \ge x {words}$$" for words in qualifiers]
+    result = sgdm.check(
+        *drafts, r"$$\text{if } x \ge 1 \text{ then } x^2 \ge x$$", r"1 = \text{ICR}", "x = y"
+    )
+    assert [step.verdict for step in result.steps[:-2]] == [*qualifiers.values(), "proved"]
+    assert result.steps[1].counterexample is None
+    assert result.steps[-2].line == 1
+    assert result.steps[-1].ratio is None
+
+
+def test_assumptions_reach_the_edges_and_must_fit_a_spectrum(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])  # a Path, as notebooks append
+    result = sgdm.check(
+        "s_max < 1",
+        r"mean(s) < 1 \text{ if } mean(s) > 2",
+        r"mean(s^2) < 1 \text{ if } mean(s) > 1/2",
+        assume="s < 1",
+    )
+    assert [step.verdict for step in result.steps] == ["proved", "undecided", "proved"]
+
+
 def test_sympy_input():
     x, gamma = sympy.Symbol("x", negative=True), sympy.Symbol("γ")
     result = sgdm.check(x + gamma > x, sympy.Eq(sympy.Symbol("c") * 0.1, x / 10), define={"c": x})
     assert [step.verdict for step in result.steps] == ["proved", "proved"]
     assert "x < 0" in result.assumptions
-    steps = sgdm.check((x + 1) ** 2, x**2 + 2 * x + 1, x**2 + 1).steps
+    steps = sgdm.check((x + 1) ** 2, x**2 + 2 * x + 1, x**2 + 1, assume=sgdm.derive().stability).steps
     assert [(step.verdict, step.difference) for step in steps] == [("proved", None), ("refuted", "2*x")]
 
 
@@ -228,6 +273,7 @@ def test_bad_input(cli, arguments, message):
     [
         ([sympy.Eq(1, 1)], "already turned"),
         ([sympy.Symbol("A", commutative=False), 1], "not a real variable"),
+        ([sympy.Symbol("k", even=True), 1], "cannot assume that k is even"),
         ([sympy.eye(2), 1], "one entry at a time"),
     ],
 )

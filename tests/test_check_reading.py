@@ -28,7 +28,7 @@ def outline(passages):
         ).strip()
         for passage in passages
         for chain in passage
-        if chain.role != "aside"
+        if chain.role in ("claim", "condition")
     ]
 
 
@@ -39,7 +39,8 @@ def outline(passages):
         (r"a(b+c) - a", "a*(b + c) - a"),
         (r"\frac12 x + \tfrac{a}{b}c - \dfrac\Delta 3", "x/2 + a*c/b - Delta/3"),
         (r"{a \over b+c}", "a/(b + c)"),
-        (r"2^23", "12"),
+        (r"a^2b + 2^2 3", "a^2*b + 12"),
+        (r"\zeta[1 - a] + \frac{d}{n} + \frac{d-1}{dn}", "zeta*(1 - a) + d/n + (d - 1)/(d*n)"),
         (r"-x^2 \cdot -y", "x^2*y"),
         (r"0.1 \times 1\,000.5", "100.05"),
         (r"\sigma^2_j + {\sigma_{\min}}^{2} + \sigma_\mathrm{max}", "sigma_j^2 + sigma_min^2 + sigma_max"),
@@ -70,6 +71,14 @@ def test_formulas(source, expected):
         (r"\tanh x", "Unknown function or command"),
         (r"\zeta/8(1-\zeta)", "ambiguous"),
         (r"\sin 2x", "ambiguous"),
+        (r"a/-bc", "ambiguous"),
+        (r"2^23", "ambiguous"),
+        (r"x_12", "ambiguous"),
+        (r"x^-1", "ambiguous"),
+        (r"\frac{d}{dx} x^2", "derivative"),
+        (r"\frac{\mathrm{d}\zeta^2}{\mathrm{d}\zeta}", "derivative"),
+        (r"\psi[t+1]", "Unknown function psi"),
+        (r"a \text{ or } b", "not part of a formula"),
         (r"1e-3\zeta", "ambiguous"),
         (r"0,5\zeta", "Unexpected ,"),
         (r"\zeta + \dots", "Unknown function or command"),
@@ -109,6 +118,14 @@ def test_what_cannot_be_read_is_refused(source, message):
         (r"$$a = b^{2},1<a$$", ["a = b^2", "1 < a"]),
         (r"$$a = b \quad \text{for } a > 0$$", ["a = b", "if a > 0"]),
         (r"\begin{align} a &= b && \text{since } a > 0 \\ &= c \quad (3) \end{align}", ["a = b = c"]),
+        (r"$$a = b \quad \text{for $a > 0$.}$$", ["a = b", "if a > 0"]),
+        (r"$$a = b \quad (a > 0).$$", ["a = b", "if a > 0"]),
+        (r"$$a = b \text{ where } a > 0 \text{, so } c = d$$", ["a = b", "if a > 0", "c = d"]),
+        (r"$$a = b \quad \text{(by Lemma 2)} = c \text{ by (3) } + d$$", ["a = b = c + d"]),
+        (r"$$a \stackrel{\eqref{def:a}}{=} b \overset{\text{by def}}{=} c$$", ["a = b = c"]),
+        (r"$$a \stackrel{{\scriptstyle\text{def}}}{{=}} b$$", ["a := b"]),
+        (r"\begin{align} \text{(i)}\ a &= b \\ \text{Step 2:}\ c &= d \end{align}", ["a = b", "c = d"]),
+        (r"$$a = b \quad \text{and likewise} \quad c = d \quad \text{see Lemma } 2$$", ["a = b", "c = d"]),
         (r"Only $a = b$$c = d$ and \(e < f\), at \$5.", ["a = b", "c = d", "e < f"]),
         (r"$x = y$ $$a = b$$ \iffalse $$c = d$$ \fi \end{document} $$e = f$$", ["a = b"]),
         (r"\newcommand{\f}[2][2]{\frac{#2}{#1}} $$\f{a} = \f[3]b$$", ["a/2 = b/3"]),
@@ -116,6 +133,21 @@ def test_what_cannot_be_read_is_refused(source, message):
 )
 def test_displays(source, expected):
     assert outline(latex_passages(source)) == expected
+
+
+@pytest.mark.parametrize(
+    ("draft", "line"),
+    [
+        ("$$a = a$$\n$$b = b\n\n$$c = c$$\n\n$$d = d$$", 2),
+        ("$$a = a$$ and\nb = b$$ so we get\n$$c = c$$\n$$d = d$$", 2),
+        ("$$a = a \\text{ for {any} $a$ at all}$$\n\n$$b = b,\\$$\n\n$$c = c$$\n\n$$d = d$$", 3),
+        ("$a$\n\n$$a = a$\n$$b = b$$\nThus\n$$c = c$$", 3),
+        ("a = a\nb = b $$\nc = c", 2),
+    ],
+)
+def test_a_lone_double_dollar_is_named_with_its_line(draft, line):
+    with pytest.raises(InputError, match=rf"Line {line}: .*\$\$"):
+        latex_passages(draft)
 
 
 def test_plain_text():

@@ -21,6 +21,7 @@ a, b, c = sympy.symbols("a b c")
         ("γ·Δ² − √a", Symbol("gamma") * Symbol("Delta") ** 2 - sympy.sqrt(a)),
         ("lambda + λ_{2,j} + β₁", Symbol("lambda") + Symbol("lambda_2_j") + Symbol("beta1")),
         ("max(a, abs(b))", sympy.Max(a, abs(b))),
+        ("min(1, |a|, ||a| - b|)", sympy.Min(1, abs(a), abs(abs(a) - b))),
     ],
 )
 def test_formulas_mean_what_a_mathematician_means(text, expected):

@@ -72,6 +72,7 @@ def judge(
 def _start() -> "subprocess.Popen[bytes]":
     # Not multiprocessing: forking is unsafe beside threads, and spawning runs the caller's script again.
     # A fixed hash seed makes every run take the same path.
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHASHSEED": "0"}
+    path = os.pathsep.join(map(str, sys.path))  # notebooks often append a Path
+    environment = os.environ | {"PYTHONPATH": path, "PYTHONHASHSEED": "0"}
     command = [sys.executable, "-P", "-m", "sgdm.symbolic.provers.worker"]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
