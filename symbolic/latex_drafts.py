@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate, groupby
+from itertools import accumulate, dropwhile, groupby
 from typing import Literal
 
 from sympy import Expr
@@ -367,7 +367,7 @@ def _is_digit(stream: Stream) -> bool:
 
 def _closing_remark(stream: Stream) -> list[Token] | None:
     """What is inside a remark such as (3) or (t ≥ 0), whose bracket runs to the end of the row."""
-    rest = Stream(stream.ahead(10_000))
+    rest = Stream(dropwhile(lambda token: token.text in ("&", r"\quad"), stream.ahead(10_000)))
     try:
         inside = rest.until(")", "(") if rest.take("(") else []
     except InputError:

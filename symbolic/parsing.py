@@ -29,6 +29,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Expr], int]] = {
     "sign": (sympy.sign, 1),
     "exp": (sympy.exp, 1),
     "log": (sympy.log, 1),
+    "ln": (sympy.log, 1),
     "sin": (sympy.sin, 1),
     "cos": (sympy.cos, 1),
     "min": (sympy.Min, 2),
@@ -154,12 +155,12 @@ class _Parser:
     def __init__(self, text: str, is_function: Callable[[str], bool] | None = None) -> None:
         if len(text) > MAX_LENGTH:
             raise InputError(f"The text is too large: the limit is {MAX_LENGTH:,} characters.")
-        self.text = text.replace("∆", "Δ")
+        self.text = text.replace("∆", "Δ").replace("\u0304", "_bar").replace("\u0303", "_tilde")
         self.tokens = [
             _Token(str(match.lastgroup), _SPELLINGS.get(match[0], match[0]), match.start())
             for match in _TOKEN.finditer(self.text)
             if match.lastgroup != "skip"
-        ] + [_Token("end", "", len(text))]
+        ] + [_Token("end", "", len(self.text))]
         self.is_function = is_function
         self.position = 0
         self.depth = 0

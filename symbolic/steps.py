@@ -1,10 +1,12 @@
 """Judging a draft step by step."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import zip_longest
 
 import sympy
 from sympy import Basic, Expr, Symbol
@@ -30,6 +32,7 @@ _DOMAINS = {
     R: ("R >= 0", [R >= 0]),
     R_tilde: ("R_tilde >= 0", [R_tilde >= 0]),
 }
+_KNOWN_RANGE = re.compile(r"j∈\[n\]|t∈\\mathbbN(_0)?|\\?\w+∈\\mathbbR")
 _CONSTANTS = {
     Symbol("e"): (sympy.E, "exp(1)"),
     Symbol("i"): (sympy.I, "sqrt(-1)"),
@@ -123,18 +126,17 @@ class Checker:
         """A proof may ignore a condition or a reason, but a counterexample must respect them all."""
         read: dict[str, list[Basic]] = {"condition": [], "reason": []}
         unread = []
-        for chain in qualifiers:
+        for chain, following in zip_longest(qualifiers, qualifiers[1:]):
             relations = []
-            for link in chain.links():
+            # The t = 0 of "for t = 0, 1, 2" is no equation.
+            begins_list = chain.relations[-1:] == ["="] and following and not following.relations
+            for link in [] if begins_list else chain.links():
                 with suppress(Unreadable):
                     relations += [self._relation(*link)] if link[1] in CHECKED else []
             read[chain.role] += relations
             wanted = [sign for sign in chain.relations if sign not in (*DEFINING, NAMING)]
-            # A name alone is harmless in "for all x", but may be the start of "for x, y > 0".
-            harmless = len(qualifiers) == 1 and chain.sides[0].head() and not chain.sides[0].source.count(" ")
-            if chain.role == "condition" and (
-                len(relations) < len(wanted) or not (chain.relations or harmless)
-            ):
+            is_read = chain.relations and len(relations) == len(wanted)
+            if chain.role == "condition" and not (is_read or _says_nothing(chain, following)):
                 unread.append(chain)
         step = judge(read["condition"] + premises)
         if step.verdict != "refuted":
@@ -322,6 +324,13 @@ class Checker:
             return self.prover.judge(goal, list(dict.fromkeys(hypotheses)))
 
         return judge_over_spectra(partial(judge_with_roots_aside, judge), statement, given)
+
+
+def _says_nothing(condition: Chain, following: Chain | None) -> bool:
+    """True of "for all x" and "for j ∈ [n]", but not of the x in "for x, y > 0"."""
+    if not condition.relations:
+        return following is None and condition.sides[0].head() is not None
+    return bool(_KNOWN_RANGE.fullmatch(re.sub(r"[` {}]", "", _quoted(condition))))
 
 
 def _is_real_response(response: Basic) -> bool:

@@ -68,6 +68,7 @@ STEPS = {
     "mean(s) = s": "refuted",
     "kappa_bar <= kappa": "proved",
     "icr <= 1": "refuted",
+    "κ̄*ln(2) <= κ*log(2)": "proved",
     "series(Delta^k, k, 1) = Delta/(1 - Delta)": "proved",
     "series(2^k, k, 0) = -1": "undecided",
     "sqrt(a) + sqrt(b) + sqrt(c) + sqrt(d) = sqrt(a + b) + sqrt(c) + sqrt(d)": "refuted",
@@ -208,6 +209,8 @@ def test_a_counterexample_respects_what_the_draft_says():
         r"\quad \text{since } x \ge 0": "refuted",
         r"\quad \forall x": "refuted",
         r"\quad (3)": "refuted",
+        r"\quad \text{for } x = 0, 1/2, 1": "undecided",
+        r"\quad \text{for all } j \in [n], x \in \mathbb{R}": "refuted",
     }
     drafts = [rf"$$x^2 \ge x {words}$$" for words in qualifiers]
     result = sgdm.check(

@@ -126,6 +126,7 @@ def test_what_cannot_be_read_is_refused(source, message):
         (r"$$a \stackrel{{\scriptstyle\text{def}}}{{=}} b$$", ["a := b"]),
         (r"\begin{align} \text{(i)}\ a &= b \\ \text{Step 2:}\ c &= d \end{align}", ["a = b", "c = d"]),
         (r"$$a = b \quad \text{and likewise} \quad c = d \quad \text{see Lemma } 2$$", ["a = b", "c = d"]),
+        (r"\begin{align} a &= b && (a > 0) \\ &= c && (\text{by } 3) \end{align}", ["a = b = c", "if a > 0"]),
         (r"Only $a = b$$c = d$ and \(e < f\), at \$5.", ["a = b", "c = d", "e < f"]),
         (r"$x = y$ $$a = b$$ \iffalse $$c = d$$ \fi \end{document} $$e = f$$", ["a = b"]),
         (r"\newcommand{\f}[2][2]{\frac{#2}{#1}} $$\f{a} = \f[3]b$$", ["a/2 = b/3"]),
