@@ -1,6 +1,6 @@
 """The ranges over which hyperparameters are searched, and coordinates in which they are evenly spread."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -70,3 +70,24 @@ def method_at(
         fixed
     )
     return Method(rule, {name: found[name] for name in rule.hyperparameters})
+
+
+def shortened(
+    method: Method, axes: Sequence[Axis], is_as_good: Callable[[Method], bool], least: int = 1
+) -> Method:
+    """The method with as few digits as do as well, so that none is printed that the search did not resolve.
+
+    A share's digits are counted in its distance from 0 or from 1, whichever is nearer.
+    """
+
+    def rounded(axis: Axis, digits: int) -> Fraction:
+        value = method.parameters[axis.name]
+        if axis.is_share and value > 0.5:
+            return 1 - Fraction(f"{float(1 - value):.{digits}g}")
+        return Fraction(f"{float(value):.{digits}g}")
+
+    for digits in range(least, 16):
+        values = {axis.name: Fraction(repr(float(rounded(axis, digits)))) for axis in axes}
+        if is_as_good(near := Method(method.rule, method.parameters | values)):
+            return near
+    return method

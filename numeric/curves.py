@@ -60,7 +60,7 @@ def spectrum_curve(
         ball = enclose(spectrum, method, zeta, ["rate"], digits=None).values.get("rate")
         rate = float(ball) if isinstance(ball, arb) else 0.0
         vanishes = rate < 1 and (spectrum.ratio > 1 or not noise)
-        if rate and (vanishes or rate > 1) and (signal or noise):
+        if 0 < rate < math.inf and (vanishes or rate > 1) and (signal or noise):
             margin = abs(math.log(max(signal, noise))) + 1000
             horizon = min(steps, 100 + int(margin / abs(math.log(rate))))
     curve = volterra_curve(
@@ -103,7 +103,8 @@ class _Run:
 
     def reference_rate(self, values: Floats) -> float:
         """The slowest decay among these modes and the floor, kept clear of zero."""
-        return max(float(self.modes.rates(values).max()), 1.0 if self.floor else 1e-6)
+        slowest = float(np.nan_to_num(self.modes.rates(values), nan=np.inf).max())
+        return max(slowest, 1.0 if self.floor else 1e-6)
 
     def solve(self, nodes: Nodes, rate: float) -> FloatCurve | None:
         """The curve, or None if the nodes are a compression that is not accurate enough."""

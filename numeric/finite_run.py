@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import brentq, minimize
 
 from sgdm.numeric.arithmetic import Floats
-from sgdm.numeric.axes import Axis, free_axes, method_at
+from sgdm.numeric.axes import Axis, free_axes, method_at, shortened
 from sgdm.numeric.curves import spectrum_curve
 from sgdm.numeric.data.least_squares import LeastSquares
 from sgdm.numeric.data.models import MODELS, choose_model, predict
@@ -69,7 +69,15 @@ class Forecast:
     def excess(self, method: Method, steps: int, model: str) -> float:
         """The loss at ``steps`` above the least loss, kept above the curve's rounding error."""
         excess = self.curve(method, steps, model)[-1] - self.least_loss
-        return float(np.clip(excess, max(1e-12 * self.least_loss, 1e-300), 1e300))
+        return float(np.clip(excess, self._resolution, 1e300))
+
+    def is_saturated(self, method: Method, steps: int, model: str) -> bool:
+        """Whether the loss is then too near its minimum for settings to be compared."""
+        return self.excess(method, steps, model) <= 10 * self._resolution
+
+    @property
+    def _resolution(self) -> float:
+        return max(1e-12 * self.least_loss, 1e-300)
 
     def trusted_model(self, method: Method, steps: int) -> str:
         if isinstance(self.problem, Spectrum):
@@ -126,7 +134,7 @@ def flat_range(forecast: Forecast, tuned: Tuned, steps: int) -> tuple[float, flo
 
     gamma = float(method.parameters["gamma"])
     limit = min(forecast.true_limit(method), gamma * 1e6)
-    if limit <= gamma:
+    if limit <= gamma or overshoot(gamma) >= 0:
         return None
     low = end([gamma * share for share in (1, 0.9, 0.5, 0.1, 1e-2, 1e-4, 1e-8)])
     return 0.0 if low == gamma * 1e-8 else low, end(np.geomspace(gamma, limit, 4).tolist())
@@ -209,7 +217,9 @@ class _Search:
             point = self.descend(point)
         if self.objective(point) >= _FAILED:
             raise InputError("No setting was found to converge. Change the values that are fixed.")
-        return Tuned(self.method(point), self.model, self.axes)
+        found, bound = self.method(point), self.objective(point) + self.tolerance
+        method = shortened(found, self.axes, lambda near: self.cost(near, self.model) <= bound, least=4)
+        return Tuned(method, self.model, self.axes)
 
     def calibrate(self, point: Floats) -> float:
         """Make the limit the true one at this point. Returns the change in its logarithm."""

@@ -19,6 +19,7 @@ from sgdm.numeric.spectra import FiniteSpectrum, Spectrum
 from sgdm.symbolic.rules import UpdateRule
 
 _CHUNK = 1 << 14
+_MAX_STEPS = 70
 _TOLERANCE, _LAST_STEP = 2.0**-46, 2.0**-36
 # The root is sought down to e to the minus this of the way from a pole.
 _DEPTH = 36
@@ -172,7 +173,9 @@ def _roots(slack: Function, good: Floats, bad: Floats) -> Floats:
     new, far = good, bad
     a, b = slack(good, which), np.minimum(slack(bad, which), -1e-300)
     share: Scalar = 0.5
-    while len(which):
+    for _ in range(_MAX_STEPS):
+        if not len(which):
+            break
         x = new + share * (far - new)
         value = slack(x, which)
         same = (value > 0) == (a > 0)

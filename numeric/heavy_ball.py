@@ -1,5 +1,6 @@
 """Heavy ball's best parameters from the convex problem of `symbolic.optimum`, and the paper's two choices."""
 
+import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 
@@ -14,6 +15,7 @@ from sgdm.numeric.progress import Progress
 from sgdm.numeric.rates import averagers, is_small
 from sgdm.numeric.spectra import FiniteSpectrum, Spectrum
 from sgdm.symbolic import optimum, printed
+from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.hurwitz import pair_integrand
 from sgdm.symbolic.rules import UpdateRule, system_of
 from sgdm.symbolic.symbols import zeta as zeta_symbol
@@ -105,13 +107,13 @@ def saturating_fraction(
 
 def _solved(spectrum: Spectrum, digits: int | None, solve: Callable[["_Poles"], list[arb]]) -> Sequence[arb]:
     def at(bits: int) -> list[arb]:
-        return solve(_Poles(averagers(spectrum, rigorous=digits is not None)[-1], bits))
+        # The poles come nearer to the edges as κ grows.
+        with working_at(bits + 2 * math.ceil(math.log2(spectrum.kappa))):
+            return solve(_Poles(averagers(spectrum, rigorous=digits is not None)[-1], bits))
 
     if digits is None:
         # Float sums cannot be asked to settle; in balls, the rounds converge quadratically, far past a float.
-        bits = 128 if is_small(spectrum) else 64
-        with working_at(bits):
-            return at(bits)
+        return at(128 if is_small(spectrum) else 64)
     return settled(at, digits + _SPARE_DIGITS)
 
 
@@ -165,6 +167,10 @@ class _Poles:
         def slack(x: arb) -> arb:
             return 1 - (slope / self._mean(line(x), line(x))).sqrt()
 
-        good = next(x for x in leaps(distance.mid(), -1) if slack(x) > 0)
-        bad = next(x for x in leaps(distance.mid(), 1) if slack(x) < 0)
+        good = next((x for x in leaps(distance.mid(), -1) if slack(x) > 0), None)
+        bad = next((x for x in leaps(distance.mid(), 1) if slack(x) < 0), None)
+        if good is None or bad is None:
+            raise InputError(
+                "The problem is too ill-conditioned to tune at this precision; ask for more digits."
+            )
         return narrow(slack, Bracket(good, bad), self.bits, arb(0)).ball.mid()

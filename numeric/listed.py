@@ -1,6 +1,6 @@
 """Lists of numbers as users give them: held as float64 for speed, and exact on demand."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import cached_property
 
@@ -23,8 +23,10 @@ class Listed:
 
     def __init__(self, values: Iterable[Number], noun: str) -> None:
         self.noun = noun
-        if isinstance(values, str) or not isinstance(values, Iterable):
+        if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
             raise InputError(f"The {noun}s must be a list of numbers.")
+        if np.ma.is_masked(values):
+            raise InputError(f"Some {noun}s are masked or missing; leave them out.")
         is_array = hasattr(values, "dtype")
         given = np.asarray(values) if is_array else np.array(list(values), dtype=object)
         if given.ndim != 1 or not 0 < len(given) <= MAX_EIGENVALUES:

@@ -10,7 +10,7 @@ from flint import arb
 from scipy.optimize import Bounds, differential_evolution
 
 from sgdm.numeric.arithmetic import BALLS, Floats, Scalar
-from sgdm.numeric.axes import Axis, free_axes, method_at
+from sgdm.numeric.axes import Axis, free_axes, method_at, shortened
 from sgdm.numeric.brackets import Bracket, narrow
 from sgdm.numeric.grid import grid_rates, thinned_averager
 from sgdm.numeric.precision import bits_for, to_fraction, working_at
@@ -48,16 +48,17 @@ def best_found(
     known = {name: float(value) for name, value in fixed.items()}
     generation = 0
 
+    def costs_at(values: Mapping[str, Scalar]) -> Scalar:
+        rates = grid_rates(averager, rule, values, zeta)
+        with np.errstate(all="ignore"):
+            converges = rates.converges & (rates.gap > 0)
+            costs = np.where(converges, -np.log(rates.gap), _DIVERGENT + np.log(rates.rate))
+        return np.where(np.isfinite(costs), costs, 10 * _DIVERGENT)
+
     def cost(points: Floats, /) -> Scalar:
         nonlocal generation
         progress("Searching", generation := generation + 1, _GENERATIONS)
-        values = known | {axis.name: axis.value(row) for axis, row in zip(axes, points, strict=True)}
-        rates = grid_rates(averager, rule, values, zeta)
-        with np.errstate(all="ignore"):
-            costs = np.where(
-                rates.converges & (rates.gap > 0), -np.log(rates.gap), _DIVERGENT + np.log(rates.rate)
-            )
-        return np.nan_to_num(costs, nan=10 * _DIVERGENT, posinf=10 * _DIVERGENT, neginf=10 * _DIVERGENT)
+        return costs_at(known | {axis.name: axis.value(row) for axis, row in zip(axes, points, strict=True)})
 
     result = differential_evolution(
         cost,
@@ -79,6 +80,8 @@ def best_found(
     values = [axis.value(x) for axis, x in zip(axes, result.x, strict=True)]
     method = method_at(rule, fixed, [axis.name for axis in axes], values)
     better = _refined(spectrum, method, axes[0].name, zeta, digits, progress) if len(axes) == 1 else None
+    if better is None:
+        method = shortened(method, axes, lambda near: costs_at(near.parameters) <= result.fun + 1e-10)
     return Found(better or method, axes, better is not None)
 
 

@@ -12,7 +12,7 @@ from sgdm.numeric.arithmetic import BALLS
 from sgdm.numeric.enclosures import Enclosures, enclose
 from sgdm.numeric.precision import bits_for, working_at
 from sgdm.numeric.progress import Progress, silent
-from sgdm.report import Cell, Report, number, symbol, words
+from sgdm.report import FLOAT_DIGITS, Cell, Printed, Report, number, symbol, words
 from sgdm.results import Enclosure, Real, Result, enclosure, optional, real, result
 from sgdm.setting import Problem, Setting, checked_digits
 from sgdm.symbolic.exact import Number
@@ -59,7 +59,7 @@ class Analysis(Result):
     lr_max: Real | None = optional()
     mse_limit: Real | None = optional()
     gamma_max_model: Real | None = optional()
-    gamma_safe: float | None = optional()
+    gamma_safe: Real | None = optional()
     limiting_rows: tuple[int, ...] | None = optional()
     model_based: tuple[str, ...] | None = optional()
 
@@ -99,7 +99,7 @@ class Analysis(Result):
                 row(
                     Cell("γ, safe", r"$\gamma$, safe"),
                     "gamma_safe",
-                    worst and f"set by rows {worst}, counted from 0",
+                    worst and f"limiting rows, from 0: {worst}",
                 ),
             ]
         rows += [
@@ -119,6 +119,8 @@ class Analysis(Result):
                 return "Diverges: a mode does not decay even without noise."
             cause = "a few rows feed back too much noise" if self.kernel_norm < 1 else "‖K‖ ≥ 1"
             return f"Diverges: each mode is stable, but the batches' noise builds up ({cause})."
+        if self.rate is None and self.model_based is not None:
+            return "Converges on this data. The paper's model wrongly has it diverge, and so gives no rate."
         if self.gap == 0 and self.kappa is None:
             return "Converges, but more slowly than any geometric rate: the eigenvalues reach down to zero."
         if self.regime == "algorithm":
@@ -176,7 +178,7 @@ def analysis_of(
     balls = {
         name: value for name, value in found.values.items() if isinstance(value, arb) and value.is_finite()
     }
-    if in_lr:
+    if in_lr or setting.data:
         with working_at(bits_for(digits or 17)):
             factors = {
                 "gamma_max": setting.batch_size / 2,
@@ -208,7 +210,7 @@ def _rounded(
     for name in found.undecided:
         right = int(balls[name].rel_accuracy_bits() * math.log10(2)) - 1 if name in balls else 0
         if digits is None and right > 0:
-            values[name] = float(f"{values[name]:.{right}g}")
+            values[name] = Printed(values[name], min(right, FLOAT_DIGITS))
             warnings.append(
                 f"{name} is ill-conditioned here: float64 gives {right} digits. Ask for digits to get more."
             )
@@ -231,18 +233,24 @@ def _on_data(model: Analysis, setting: Setting, method: Method, progress: Progre
     true = true_stability(setting.data, method, setting.zeta, progress, **sizes)
     changes: dict[str, Any] = {
         "converges": true.converges,
-        "gamma_max": _few_digits(true.gamma_max),
-        "lr_max": _few_digits(true.gamma_max, setting.lr(Fraction(1))),
-        "gamma_safe": _few_digits(true.gamma_safe),
+        "gamma_max": _few_digits(true.gamma_max or None),
+        "lr_max": _few_digits(true.gamma_max or None, setting.lr(Fraction(1))),
+        "gamma_safe": _few_digits(true.gamma_safe or None),
         "loss_limit": _few_digits(true.floor, digits=6),
         "mse_limit": _few_digits(true.floor, Fraction(2, setting.data.n), digits=6),
     }
     if setting.zeta == 1:  # Without noise the model is exact.
-        changes |= {"converges": model.converges, "gamma_max": model.gamma_max}
+        changes |= {name: getattr(model, name) for name in ("converges", "gamma_max", "lr_max")}
+        changes["gamma_safe"] = model.gamma_max
     elif not true.converges:
-        growth = true.growth and true.growth - 1
-        excess = _few_digits(growth)
-        changes |= {"regime": "divergent", "rate": excess and 1 + excess, "gap": excess and -excess}
+        excess = _few_digits(true.growth and true.growth - 1)
+        nines = max(0, -math.floor(math.log10(excess))) if excess and excess > 0 else 0
+        rate, gap = (
+            (None, None)
+            if excess is None
+            else (Printed(1 + excess, DATA_DIGITS + nines), Printed(-excess, DATA_DIGITS))
+        )
+        changes |= {"regime": "divergent", "rate": rate, "gap": gap}
     elif not model.converges:
         changes |= {"regime": "algorithm", "rate": None, "gap": None}
     changed = {name for name, value in changes.items() if value is not getattr(model, name)}
@@ -266,6 +274,4 @@ def _on_data(model: Analysis, setting: Setting, method: Method, progress: Progre
 def _few_digits(
     value: float | None, factor: Fraction = Fraction(1), digits: int = DATA_DIGITS
 ) -> float | None:
-    if value is None or math.isinf(value):
-        return None
-    return float(f"{value * factor:.{digits}g}")
+    return None if value is None or math.isinf(value) else Printed(value * factor, digits)

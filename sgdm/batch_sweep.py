@@ -88,12 +88,12 @@ class BatchSweep(Result):
         if self.critical_batch_fraction is not None:
             size = f" (a batch of {self.critical_batch_size:,})" if self.critical_batch_size else ""
             notes.append(
-                f"The critical batch is about ζ = {self.critical_batch_fraction:g}{size}: from there on, "
-                "at most twice the fewest steps are needed."
+                f"The critical batch is about ζ = {self.critical_batch_fraction:g}{size}: the least "
+                "that needs at most twice the fewest steps."
             )
         title = "The gap" if self.target_loss is None else f"The steps to a loss of {self.target_loss:g}"
         return Report(
-            f"{title} against the batch, with what is unset tuned for each.", [head, *rows], notes, True
+            f"{title} against the batch, with anything unset tuned for each.", [head, *rows], notes, True
         )
 
 
@@ -211,7 +211,7 @@ def _common(
         if has_lr
         else None,
         critical_batch_fraction=critical and float(f"{critical:.2g}"),
-        critical_batch_size=max(1, round(critical * n)) if critical and n else None,
+        critical_batch_size=math.ceil(round(critical * n, 6)) if critical and n else None,
         icr=request.setting.spectrum.icr,
         rank_cutoff=request.setting.spectrum.rank_cutoff,
         digits=digits,

@@ -1,7 +1,9 @@
 """One setting of the hyperparameters, and how it fares."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
+from decimal import Decimal
 from fractions import Fraction
 
 import mpmath
@@ -9,14 +11,16 @@ import mpmath
 from sgdm.analysis import analysis_of
 from sgdm.curve import CURVE_DIGITS, curve_of
 from sgdm.numeric.arithmetic import BALLS
-from sgdm.numeric.precision import bits_for, working_at
+from sgdm.numeric.precision import GUARD_DIGITS, bits_for, working_at
 from sgdm.numeric.progress import Progress
-from sgdm.report import Cell, Report, hyperparameter, number, symbol, words
+from sgdm.report import FLOAT_DIGITS, Cell, Printed, Report, hyperparameter, number, symbol, words
 from sgdm.results import Enclosure, Real, Result, optional, real, result
 from sgdm.setting import Setting
+from sgdm.symbolic.exact import exact
 from sgdm.symbolic.rules import Method
 
 _NAMES = ("rate", "gap", "converges", "gamma_max", "loss_limit")
+_MOST_FLOAT_DIGITS = 14
 
 
 @result
@@ -55,11 +59,30 @@ def choice_of(
     digits: int | None,
     model: str | None,
     progress: Progress,
+    searched: Collection[str] = (),
 ) -> Choice:
+    """``searched`` names the values that a float search left, which have no more digits to give."""
     analysis = analysis_of(setting, method, _NAMES, digits, progress)
     gamma = method.parameters.get("gamma")
-    parameters = {name: exact_real(value, digits) for name, value in method.parameters.items()}
+    margin = _margin(gamma, analysis.gamma_max, digits)
+    # Rounding must neither take the step past its limit nor a momentum to 1.
+    distances = [
+        abs(margin or (1e-15 if analysis.gamma_max else 1)),
+        *(abs(1 - x) or 1 for name, x in method.parameters.items() if name != "gamma"),
+    ]
+    needed = 3 - math.floor(math.log10(max(min(distances), 1e-300))) if analysis.converges else 0
+    shown = digits or min(max(FLOAT_DIGITS, needed), _MOST_FLOAT_DIGITS)
+
+    def value_of(name: str, value: Fraction) -> Real:
+        if name in searched:
+            return Printed(float(value), len(Decimal(repr(float(value))).normalize().as_tuple().digits))
+        return exact_real(value, digits) if digits else Printed(float(value), shown)
+
+    parameters = {name: value_of(name, value) for name, value in method.parameters.items()}
     knows_n = setting.problem.n is not None and gamma is not None
+    warnings = [warning for warning in analysis.warnings if warning not in setting.digit_warnings(digits)]
+    if needed > shown + 2 and not searched:
+        warnings.append(f"The hyperparameters need {needed} digits, or rounding spoils them (--digits).")
     choice = Choice(
         gamma=parameters.get("gamma"),
         momentum=parameters.get("Delta"),
@@ -69,19 +92,18 @@ def choice_of(
         converges=analysis.converges,
         iterations_per_decade=_iterations(analysis.rate, analysis.gap) if analysis.converges else None,
         gamma_max=analysis.gamma_max,
-        margin=_margin(gamma, analysis.gamma_max),
+        margin=margin,
         loss_limit=analysis.loss_limit,
-        lr=exact_real(setting.lr(gamma), digits) if knows_n and gamma else None,
+        lr=value_of("lr", setting.lr(gamma)) if knows_n and gamma else None,
         enclosures=analysis.enclosures,
         digits=digits,
-        warnings=tuple(
-            warning for warning in analysis.warnings if warning not in setting.digit_warnings(digits)
-        ),
+        warnings=tuple(warnings),
     )
     if steps is None:
         return choice
     curve = curve_of(setting, method, steps, None if setting.data else digits, model, progress)
     loss, mse = (None if series is None else series.item(-1) for series in (curve.loss, curve.mse))
+    loss, mse = (Printed(x, CURVE_DIGITS) if isinstance(x, float) else x for x in (loss, mse))
     return replace(choice, loss=loss, mse=mse, model=curve.model, warnings=choice.warnings + curve.warnings)
 
 
@@ -93,8 +115,19 @@ def _iterations(rate: Real | None, gap: Real | None) -> float | None:
     return -math.log(10) / (math.log1p(-float(gap)) if gap < 0.5 else float(mpmath.log(rate)))
 
 
-def _margin(gamma: Fraction | None, limit: Real | None) -> float | None:
-    return float(f"{1 - float(gamma) / float(limit):.6g}") if gamma and limit else None
+def _margin(gamma: Fraction | None, limit: Real | None, digits: int | None) -> float | None:
+    if not (gamma and limit):
+        return None
+    margin = float(1 - gamma / exact(limit, "The step limit"))
+    known = (
+        limit.digits
+        if isinstance(limit, Printed)
+        else 15
+        if isinstance(limit, float)
+        else (digits or 0) + GUARD_DIGITS
+    )
+    right = min(3, known + math.floor(math.log10(min(abs(margin), 1) or 1e-300)))
+    return Printed(margin, right) if right > 0 else None
 
 
 def rows_of(choices: list[Choice]) -> list[list[Cell]]:
@@ -108,8 +141,7 @@ def rows_of(choices: list[Choice]) -> list[list[Cell]]:
         [hyperparameter(name), *(number(choice.parameters[name], choice.digits) for choice in choices)]
         for name in first.parameters
     ]
-    shown = {"lr": None, "loss": first.digits or CURVE_DIGITS, "mse": CURVE_DIGITS}
-    rows += [row(words(name), name, shown[name]) for name in shown if getattr(first, name) is not None]
+    rows += [row(words(name), name) for name in ("lr", "loss", "mse") if getattr(first, name) is not None]
     rows += [
         [
             words("converges"),

@@ -140,6 +140,10 @@ def curve_of(
         warnings += (
             f"The run diverges: the loss passes float64's range at step {np.argmax(np.isinf(loss)):,}.",
         )
+    elif loss.dtype == float and loss[-1] == 0 and 0 < loss[loss > 0][-1:].sum() < 1e-200:
+        warnings += (
+            "The loss falls below float64's range, and is 0 from there on. Ask for digits to follow it.",
+        )
     mse = _scaled(loss, 2 * setting.zeta / setting.batch_size) if in_lr or setting.data else None
     return Curve(loss=loss, model=model or "volterra", mse=mse, digits=digits, warnings=warnings)
 

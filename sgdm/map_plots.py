@@ -45,17 +45,19 @@ def map_figure(
         figure = Figure(figsize=(11, 3.9), layout="constrained")
         panels = dict(zip(_TITLES, figure.subplots(1, 3, sharey=True), strict=True))
     values = {name: _shown(grid, name) for name in panels}
-    # On logarithmic axes rates crowd against 1, so their gaps are shown.
-    values = {name: 1 - value for name, value in values.items()} if grid.log else values
+    # Rates that crowd against 1 are told apart by their gaps.
+    by_gap = grid.log or (limits is None and 0.9 < np.nanmin(_shown(grid, "rate"), initial=1) < 1)
+    values = {name: 1 - value for name, value in values.items()} if by_gap else values
     seen = np.concatenate([value[value > 0] for value in values.values()])
     seen = seen if len(seen) else np.array([0.5, 1])
-    norm = (LogNorm if grid.log else Normalize)(*(limits or (seen.min(), seen.max() if grid.log else 1)))
+    ends = (float(np.quantile(seen, 0.01)), seen.max()) if by_gap else (min(seen.min(), 0.99), 1)
+    norm = (LogNorm if by_gap else Normalize)(*(limits or ends))
     for name, panel in panels.items():
         mesh = _panel(grid, name, values[name], norm, panel)
         if len(panels) > 1:
             panel.label_outer()
     figure = finished(panel, None)
-    figure.colorbar(mesh, ax=list(panels.values()), label="gap" if grid.log else "factor per step", pad=0.015)
+    figure.colorbar(mesh, ax=list(panels.values()), label="gap" if by_gap else "factor per step", pad=0.015)
     if ax is None:
         keys = {
             line.get_label(): line
@@ -71,7 +73,7 @@ def map_figure(
 
 def _shown(grid: "RateMap", name: str) -> Floats:
     values = 1 / floats(grid.xi) if name == "xi" else floats(getattr(grid, name))
-    return np.where(values < 1 if name == "lambda_max" else grid.converges, values, np.nan)
+    return np.where(grid.converges | (values < 1) & (name == "lambda_max"), values, np.nan)
 
 
 def _panel(grid: "RateMap", name: str, values: Floats, norm: Normalize, ax: Axes) -> QuadMesh:
@@ -84,7 +86,12 @@ def _panel(grid: "RateMap", name: str, values: Floats, norm: Normalize, ax: Axes
         ax.pcolormesh(x, y, rootless.T, cmap=ListedColormap(["black"]), rasterized=True)
         ax.fill([], [], color="black", label=r"no $\Xi$")
     mesh = ax.pcolormesh(
-        x, y, values.T, norm=norm, cmap="viridis" if grid.log else "viridis_r", rasterized=True
+        x,
+        y,
+        values.T,
+        norm=norm,
+        cmap="viridis" if isinstance(norm, LogNorm) else "viridis_r",
+        rasterized=True,
     )
     if name == "rate" and {"problem", "algorithm"} <= set(grid.regime.ravel()):
         ax.contour(x, y, _regime_level(grid).T, levels=[0], colors=RED, linewidths=1.4)

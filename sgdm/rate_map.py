@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from sgdm.numeric.finite_run import Forecast
+
 MAX_POINTS = 2000
 # Grid points × nodes of the spectrum, in float64; and × digits, with them.
 MAX_WORK = 10**10
@@ -89,8 +91,8 @@ class RateMap(Result):
         )
         points = dict(self.marks)
         notes = ["Ξ is from (17) as printed, which promises too fast a rate."] * self.printed
-        if self.converges.any():
-            gaps = np.nan_to_num(np.where(self.converges, self.gap, -1).astype(float), nan=-1)
+        gaps = np.nan_to_num(np.where(self.converges, self.gap, -1).astype(float), nan=-1)
+        if gaps.max() > 0:
             best = np.unravel_index(np.argmax(gaps), gaps.shape)
             points["best on the grid"] = {
                 name: ticks[i] for (name, ticks), i in zip(self.axes.items(), best, strict=True)
@@ -201,12 +203,15 @@ def _given_ranges(request: MapRequest) -> dict[str, tuple[float, float]]:
     ranges = {}
     for given, (first, last) in request.ranges.items():
         name = "Delta" if given == "momentum" and given not in request.free else canonical_name(given)
+        scale = Fraction(1)
+        if name == "lr" and name not in request.rule.hyperparameters:
+            name, scale = "gamma", 2 / request.setting.batch_size
         if name not in request.free:
             axes = ", ".join(request.free)
             raise InputError(
                 f"{given} is not an axis of the map; those are {axes}.{suggestion(name, request.free)}"
             )
-        low, high = (float(exact(end, f"An end of {name}'s range")) for end in (first, last))
+        low, high = (float(scale * exact(end, f"An end of {given}'s range")) for end in (first, last))
         if not low < high or (name == "gamma" and low < 0):
             raise InputError(
                 f"The range of {name} must run from a lower value to a higher, and gamma is positive."
@@ -247,7 +252,12 @@ def _default_top(
     """A little past the largest stable step, or twice the best value of anything else."""
     limits = []
     if name == "gamma":
-        limit_of = StepLimit(request.setting.spectrum, request.setting.zeta, bits=12)
+        setting = request.setting
+        limit_of = (
+            _forecast(setting).true_limit
+            if setting.data
+            else StepLimit(setting.spectrum, setting.zeta, bits=12)
+        )
         rows = [[float(tick)] for ticks in axes.values() for tick in ticks[:: 1 + len(ticks) // 6]] or [[]]
         for row in rows:
             method = method_at(request.rule, request.fixed, [*axes, name], [*row, 1.0])
@@ -259,16 +269,22 @@ def _default_top(
     return float(f"{max([top, *(1.1 * p[name] for p in marks.values() if p[name] < 2 * top)]):.2g}")
 
 
-def _on_data(model: RateMap, request: MapRequest, grids: dict[str, Floats], progress: Progress) -> RateMap:
-    """Draw the divergent region by the true limit, and blank the rates that contradict it."""
+def _forecast(setting: Setting) -> "Forecast":
     from sgdm.numeric.finite_run import Forecast
 
-    setting, others = request.setting, request.free[:-1] if "gamma" in grids else request.free
+    return Forecast(setting.problem, setting.zeta, setting.signal, setting.noise)
+
+
+def _on_data(model: RateMap, request: MapRequest, grids: dict[str, Floats], progress: Progress) -> RateMap:
+    """Draw the divergent region by the true limit, and blank the rates that contradict it."""
+    others = [name for name in request.free if name != "gamma"]
     warning = "The rates rest on the paper's model."
-    if "gamma" not in grids:
-        warning += " So does the divergent region, which is larger on the data; check a point with analyze."
+    if len(others) > 1 or "gamma" not in request.rule.hyperparameters:
+        warning += (
+            " So does the divergent region, which may be far from the true one; check a point with analyze."
+        )
         return replace(model, warnings=(*model.warnings, warning))
-    forecast = Forecast(setting.problem, setting.zeta, setting.signal, setting.noise)
+    forecast = _forecast(request.setting)
     ticks = model.axes[others[0]] if others else np.zeros(1)
     sampled = np.unique(np.linspace(0, len(ticks) - 1, _LIMIT_SAMPLES).round().astype(int))
     methods = [
@@ -281,10 +297,13 @@ def _on_data(model: RateMap, request: MapRequest, grids: dict[str, Floats], prog
         progress("Finding the true limit", int(index), len(ticks))
         shares.append(forecast.true_limit(methods[index]) / limits[index] if limits[index] else 1.0)
     limits *= np.interp(np.arange(len(ticks)), sampled, shares)
-    beyond = grids["gamma"] >= limits.reshape((-1, 1) if others else -1)
+    steps = grids["gamma"] if "gamma" in grids else float(request.fixed["gamma"])
+    beyond = steps >= limits.reshape((-1, 1) if len(grids) == 2 else -1)
     hidden = beyond == model.converges
     blank: Any = None if request.digits else np.nan
-    warning += f" The divergent region is the true one, interpolated between {len(sampled)} computed limits."
+    warning += " The divergent region is the true one" + (
+        ", interpolated." if len(ticks) > len(sampled) else "."
+    )
     return replace(
         model,
         rate=np.where(hidden, blank, model.rate),

@@ -13,6 +13,17 @@ _WIDTH = 100
 FLOAT_DIGITS = 10
 
 
+class Printed(float):
+    """A float that knows how many of its digits to print."""
+
+    digits: int
+
+    def __new__(cls, value: float, digits: int = FLOAT_DIGITS) -> "Printed":
+        number = super().__new__(cls, value)
+        number.digits = digits
+        return number
+
+
 @dataclass(frozen=True)
 class Cell:
     """Text, and its LaTeX. A cell without LaTeX is a remark, which a paper's table leaves out."""
@@ -40,6 +51,8 @@ def hyperparameter(name: str) -> Cell:
 
 def decimal(value: object, digits: int | None) -> str:
     """A finite number, rounded to ``digits`` if it has that many to give."""
+    if isinstance(value, Printed):
+        return f"{value:.{value.digits}g}"
     if isinstance(value, mpmath.mpf):
         return str(mpmath.nstr(value, digits or FLOAT_DIGITS, strip_zeros=False, min_fixed=-5)).rstrip(".")
     return (

@@ -46,6 +46,10 @@ class Setting:
         if not all(size == 0 or Fraction(1, _SIZE_LIMIT) <= size <= _SIZE_LIMIT for size in sizes):
             raise InputError("The signal and the noise are variances: 0, or from 1e-100 to 1e100.")
         setting = cls(problem, _batch_fraction(problem, batch_fraction, batch_size), *sizes)
+        if setting.data and setting.batch_size < 1:
+            raise InputError(
+                f"The batch is less than one of the {problem.n:,} rows; raise the batch fraction."
+            )
         if setting.data and setting.data.has_targets and any(size != 1 for size in sizes):
             raise InputError(
                 "With targets the start is the actual residual; leave out the signal and the noise."

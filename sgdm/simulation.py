@@ -10,6 +10,7 @@ from sgdm.curve import checked_model, checked_steps, curve_of, step_table
 from sgdm.numeric.arithmetic import Floats, Scalar
 from sgdm.numeric.progress import Progress, silent
 from sgdm.numeric.simulation import simulate_losses
+from sgdm.numeric.spectra import MarchenkoPastur
 from sgdm.report import Report
 from sgdm.results import Result, optional, result
 from sgdm.setting import Problem, Setting, checked_digits, samples
@@ -56,8 +57,8 @@ class Simulation(Result):
 
     def _report(self) -> Report:
         title = (
-            f"The loss ½‖Ax − b‖² over {self.runs:,} runs with {self.sampling} batches of "
-            f"{self.batch_size:,}, beside the {self.model} model's prediction of its mean."
+            f"The loss ½‖Ax − b‖² over {self.runs:,} runs with batches of {self.batch_size:,} "
+            f"(sampling: {self.sampling}), beside the {self.model} model's prediction of its mean."
         )
         return step_table(title, self._columns(), self.digits or 6, [])
 
@@ -107,6 +108,10 @@ def simulate(
     warnings = list(curve.warnings)
     if setting.zeta != asked.zeta:
         warnings.append(f"The batch was rounded to {size:,} of the {n:,} samples, in the prediction too.")
+    if isinstance(problem, MarchenkoPastur) and abs(max(1, round(d := problem.ratio * n)) / d - 1) > 0.005:
+        warnings.append(
+            f"The matrix has {max(1, round(d)):,} columns, so d/n is not quite the law's; raise n."
+        )
     if sampling != "independent":
         warnings.append("The prediction is for independent batches; reshuffled epochs differ from it.")
     # Infinity minus infinity would put NaN in the quantiles.

@@ -7,7 +7,7 @@ from sgdm.batch_sweep import BatchRequest, BatchSweep, gap_sweep, steps_sweep
 from sgdm.curve import checked_model, checked_steps
 from sgdm.numeric.progress import Progress, silent
 from sgdm.rate_map import MAX_POINTS, MapRequest, RateMap, rate_map
-from sgdm.setting import Problem, Setting, checked_digits, fixed_values
+from sgdm.setting import Problem, Setting, checked_digits, fixed_values, samples
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import Number, exact, whole
 from sgdm.symbolic.methods import heavy_ball
@@ -70,11 +70,13 @@ def sweep(
     if log or printed:
         raise InputError("log and printed apply to maps; give a batch (--batch-fraction), or leave them out.")
     if target_loss is None:
-        return gap_sweep(BatchRequest(setting, rule, values, lr, _span(ranges), count(25), digits), progress)
+        return gap_sweep(
+            BatchRequest(setting, rule, values, lr, _span(ranges, problem), count(25), digits), progress
+        )
     target = float(exact(target_loss, "The target loss"))
     most = checked_steps(_DEFAULT_STEPS if steps is None else steps, 1)
     return steps_sweep(
-        BatchRequest(setting, rule, values, lr, _span(ranges), count(8), digits),
+        BatchRequest(setting, rule, values, lr, _span(ranges, problem), count(8), digits),
         target,
         most,
         model,
@@ -82,16 +84,20 @@ def sweep(
     )
 
 
-def _span(ranges: Mapping[str, tuple[Number, Number]]) -> tuple[Fraction, Fraction] | None:
+def _span(ranges: Mapping[str, tuple[Number, Number]], problem: Problem) -> tuple[Fraction, Fraction] | None:
     if not ranges:
         return None
-    if [name.replace("-", "_") for name in ranges] != ["batch_fraction"]:
+    (given, ends), *others = ranges.items()
+    name = given.replace("-", "_")
+    if others or name not in ("batch_fraction", "batch_size"):
         raise InputError(
-            "Without a batch the only axis is batch_fraction. Give a batch to map the hyperparameters."
+            "Without a batch the one axis is batch_fraction or batch_size. "
+            "Give a batch to map the hyperparameters."
         )
-    low, high = (exact(end, "An end of the range") for end in next(iter(ranges.values())))
+    whole_batch = samples(problem, "A batch size") if name == "batch_size" else 1
+    low, high = (exact(end, "An end of the range") / whole_batch for end in ends)
     if not Fraction(1, 10**30) <= low < high <= 1:
         raise InputError(
-            "The range of batch_fraction must run from a lower value to a higher, within (0, 1]."
+            f"The range of {name} must run from a lower value to a higher, within (0, {whole_batch:,}]."
         )
     return low, high

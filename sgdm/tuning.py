@@ -1,6 +1,7 @@
 """`tune`: the best hyperparameters, for the asymptotic rate or for a run of given length."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -12,7 +13,7 @@ from sgdm.numeric import spectra
 from sgdm.numeric.enclosures import refuse_too_many_digits
 from sgdm.numeric.precision import bits_for, to_fraction, working_at
 from sgdm.numeric.progress import Progress, silent
-from sgdm.report import Cell, Report, decimal, words
+from sgdm.report import Cell, Printed, Report, decimal, words
 from sgdm.results import Real, Result, optional, real, result
 from sgdm.setting import Problem, Setting, checked_digits, fixed_values
 from sgdm.symbolic import printed
@@ -54,6 +55,7 @@ class Tuning(Result):
                 for line in ([Cell(f"{name}:", rf"\emph{{{name}}}")], *([r[0], r[index]] for r in rows[1:]))
             ]
         goal = "rate" if self.steps is None else f"loss at step {self.steps:,}"
+        goal += " in the paper's model" * ("optimal" in (self.model_based or ()))
         title = f"The best {goal}."
         if self.optimum != "global":
             ranges = ", ".join(self.searched)
@@ -64,7 +66,8 @@ class Tuning(Result):
         notes = []
         if self.gamma_range:
             low, high = (f"{end:.3g}" for end in self.gamma_range)
-            notes.append(f"For gamma from {low} to {high}, the excess loss is within 10% of the best.")
+            span = f"from {low} to {high}" if low != high else f"very near {low} only"
+            notes.append(f"For gamma {span}, the excess loss is within 10% of the best.")
         if self.icr is not None:
             cutoff = "" if self.rank_cutoff is None else f" at the rank cut-off {self.rank_cutoff:.2g}"
             icr, threshold = (decimal(value, self.digits) for value in (self.icr, self.batch_threshold))
@@ -76,7 +79,9 @@ class Tuning(Result):
                 f"needs at most {self.factor:g} times the iterations of the full batch."
             )
         if self.model_based:
-            notes.append(f"From the paper's model, not the data's rows: {', '.join(self.model_based)}.")
+            notes.append(
+                f"From the paper's model, except where a run diverges: {', '.join(self.model_based)}."
+            )
         if self.digits:
             notes += certification(self.optimal.enclosures, self.model_based is not None)
             settled = (
@@ -93,6 +98,9 @@ class Optimum:
     method: Method
     is_global: bool
     searched: tuple[str, ...] = ()
+    # The names whose values are floats from a search.
+    rough: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def tune(
@@ -138,12 +146,10 @@ def tune(
         best = best_rate(setting, rule, values, digits, progress)
     else:
         steps = checked_steps(steps, 1)
-        best, model, gamma_range = _best_loss(setting, rule, values, steps, model, progress)
-    methods = {"optimal": best.method, **paper_choices(setting, rule, digits)}
-    choices = {
-        name: choice_of(setting, method, steps, digits, model if name == "optimal" else None, progress)
-        for name, method in methods.items()
-    }
+        best, model, gamma_range = _best_loss(setting, rule, values, steps, digits, model, progress)
+    choices = {"optimal": choice_of(setting, best.method, steps, digits, model, progress, best.rough)}
+    for name, method in paper_choices(setting, rule, digits).items():
+        choices[name] = choice_of(setting, method, steps, digits, None, progress)
     tuning = Tuning(
         optimal=choices["optimal"],
         polyak=choices.get("polyak"),
@@ -156,7 +162,7 @@ def tune(
         gamma_range=gamma_range,
         model_based=_model_based(setting, steps),
         digits=digits,
-        warnings=(*setting.digit_warnings(digits), *_warnings(setting, choices["optimal"], steps)),
+        warnings=(*setting.digit_warnings(digits), *best.warnings, *_warnings(setting, choices, steps)),
     )
     return _with_batch_advice(tuning, setting, rule, slack, progress)
 
@@ -181,7 +187,10 @@ def best_rate(
     is_sgd = system_of(rule).numerator == system_of(rule).hyperparameters
     is_unimodal = is_sgd or (roles is not None and roles[1] in fixed)
     return Optimum(
-        found.method, found.refined and is_unimodal, tuple(axis.description for axis in found.axes)
+        found.method,
+        found.refined and is_unimodal,
+        tuple(axis.description for axis in found.axes),
+        () if found.refined else tuple(axis.name for axis in found.axes),
     )
 
 
@@ -207,6 +216,7 @@ def _best_loss(
     rule: UpdateRule,
     fixed: Mapping[str, Fraction],
     steps: int,
+    digits: int | None,
     model: str | None,
     progress: Progress,
 ) -> tuple[Optimum, str, tuple[float, float] | None]:
@@ -214,9 +224,22 @@ def _best_loss(
 
     forecast = Forecast(setting.problem, setting.zeta, setting.signal, setting.noise, model)
     tuned = best_at_step(forecast, rule, fixed, steps, progress)
-    optimum = Optimum(tuned.method, False, tuple(axis.description for axis in tuned.axes))
-    ends = flat_range(forecast, tuned, steps)
-    return optimum, tuned.model, ends and (float(f"{ends[0]:.3g}"), float(f"{ends[1]:.3g}"))
+    optimum = Optimum(
+        tuned.method,
+        False,
+        tuple(axis.description for axis in tuned.axes),
+        tuple(axis.name for axis in tuned.axes),
+    )
+    if not forecast.is_saturated(tuned.method, steps, tuned.model):
+        ends = flat_range(forecast, tuned, steps)
+        return optimum, tuned.model, ends and (Printed(ends[0], 3), Printed(ends[1], 3))
+    warning = "By this step many settings bring the loss to its minimum, as far as float64 can tell."
+    with suppress(InputError):
+        fastest = best_rate(setting, rule, fixed, digits, progress)
+        if forecast.is_saturated(fastest.method, steps, tuned.model):
+            optimum = replace(optimum, method=fastest.method, rough=fastest.rough)
+            warning += " Of them, this has the best rate."
+    return replace(optimum, warnings=(warning,)), tuned.model, None
 
 
 def _with_batch_advice(
@@ -240,12 +263,15 @@ def _with_batch_advice(
 def _model_based(setting: Setting, steps: int | None) -> tuple[str, ...] | None:
     if not setting.data:
         return None
-    asymptotic = ("the optimum", "the saturating batch") if steps is None else ()
-    return (*asymptotic, "convergent rates and iteration counts")
+    asymptotic = ("optimal", "saturating_batch_fraction", "saturating_batch_size") if steps is None else ()
+    return (*asymptotic, "rate", "gap", "iterations_per_decade") if setting.zeta < 1 else asymptotic[1:]
 
 
-def _warnings(setting: Setting, optimal: Choice, steps: int | None) -> list[str]:
-    warnings = list(optimal.warnings)
+def _warnings(setting: Setting, choices: dict[str, Choice], steps: int | None) -> list[str]:
+    optimal = choices["optimal"]
+    warnings = [
+        f"{name}: {text}" for name, choice in choices.items() if choice.converges for text in choice.warnings
+    ]
     cure = "Tune for the run that you will make (--steps)."
     if optimal.converges is False:
         advice = cure if steps is None else "Fix fewer hyperparameters."

@@ -79,6 +79,8 @@ def test_the_rank_cutoff():
         (lambda: sgdm.Eigenvalues([1, None]), "Eigenvalue 2"),
         (lambda: sgdm.Eigenvalues([1, "1e-400"]), "Eigenvalue 2"),
         (lambda: sgdm.Eigenvalues([]), "flat list"),
+        (lambda: sgdm.Eigenvalues({1: 2}), "list of numbers"),
+        (lambda: sgdm.Eigenvalues(np.ma.array([1, 2], mask=[0, 1])), "masked"),
         (lambda: sgdm.Eigenvalues(np.eye(2)), "flat list"),
         (lambda: sgdm.Eigenvalues([1, 2], n=1), "only 1 samples"),
         (lambda: sgdm.Eigenvalues([1, 2], weights=[1]), "1 weights"),

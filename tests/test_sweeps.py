@@ -65,7 +65,7 @@ def test_steps_to_a_target_against_the_batch():
     )
     assert list(result.batch_size) == [1, 4, 16]
     assert list(result.steps) == [np.ceil(np.log(1e-3) / np.log(1 - size / 64)) for size in (1, 4, 16)]
-    assert result.critical_batch_size == 8
+    assert result.critical_batch_size == np.ceil(64 * (1 - 1e-3 ** (1 / 50)))
 
 
 def test_on_data_the_map_shows_the_true_divergent_region():
@@ -94,3 +94,13 @@ def test_on_data_the_map_shows_the_true_divergent_region():
 def test_bad_sweeps_are_refused(options, cause):
     with pytest.raises(sgdm.InputError, match=cause):
         sgdm.sweep(S, **options)
+
+
+def test_on_data_a_map_over_momentum_agrees_with_analyze():
+    A = np.random.default_rng(0).normal(size=(60, 3))
+    A[0] *= 20
+    data = sgdm.LeastSquares(A)
+    grid = sgdm.sweep(data, batch_size=3, gamma=1.5e-3, points=6)
+    methods = (sgdm.heavy_ball(gamma=1.5e-3, momentum=momentum) for momentum in grid.axes["Delta"])
+    assert list(grid.converges) == [sgdm.analyze(data, method, batch_size=3).converges for method in methods]
+    assert 0 < grid.converges.sum() < 6

@@ -147,6 +147,41 @@ def test_a_finite_run_beats_a_grid_and_reports_its_flatness():
     assert best.loss_limit > 0.1  # the least loss
 
 
+@pytest.mark.parametrize("problem", [S, sgdm.Eigenvalues([1, 4], n=5)], ids=repr)
+def test_a_run_long_enough_to_reach_the_minimum_gets_the_best_rate(problem):
+    tuning = sgdm.tune(problem, batch_fraction=1, steps=1000)
+    assert tuning.optimal.rate == pytest.approx(1 / 9)
+    assert (tuning.gamma_range, "many settings" in tuning.warnings[0]) == (None, True)
+
+
+def test_a_finite_run_that_one_step_solves():
+    assert sgdm.tune(
+        sgdm.Eigenvalues([1] * 4), sgdm.sgd, batch_fraction=1, steps=3
+    ).optimal.gamma == pytest.approx(1)
+
+
+def test_printed_hyperparameters_converge_or_say_that_they_need_more_digits():
+    spectrum = sgdm.Eigenvalues([1e-12, 1])
+    rows = dict(
+        line.split()[:2]
+        for line in str(sgdm.tune(spectrum, batch_fraction=1)).splitlines()
+        if line[:2] == "  "
+    )
+    assert sgdm.analyze(
+        spectrum, sgdm.heavy_ball(gamma=rows["gamma"], momentum=rows["Delta"]), batch_fraction=1
+    ).converges
+    assert "digits" in " ".join(sgdm.tune(spectrum, batch_fraction=1e-9).proposition5.warnings)
+    assert (
+        sgdm.tune(sgdm.Eigenvalues([1e-40, 1e40]), batch_fraction=1, digits=5).to_dict()["optimal"]["gap"]
+        == "4.0000e-40"
+    )
+
+
+def test_a_search_prints_only_the_digits_that_it_resolved():
+    found = sgdm.tune(S, sgdm.nesterov, batch_fraction=0.5, digits=30).to_dict()["optimal"]
+    assert len(found["gamma"]) < 10 < 30 < len(found["rate"])
+
+
 @pytest.fixture(scope="module")
 def lopsided():
     """A few rows are long, so the paper's model allows too large a step."""

@@ -129,10 +129,18 @@ class MethodOptions:
         return chosen_rule(self.method, self.rule)
 
     def values(self) -> dict[str, str]:
-        flags = [
-            f"{name}={x}" for name in ("gamma", "lr", "momentum") if (x := getattr(self, name)) is not None
-        ]
-        return pairs([*flags, *(self.settings or [])], "--set", "NAME=VALUE")
+        values = pairs(self.settings, "--set", "NAME=VALUE")
+        if self.lr is not None and "lr" in self.update_rule().hyperparameters:
+            raise InputError(
+                "--lr is PyTorch's learning rate, but this rule's own lr multiplies the summed gradient. "
+                "Write gamma for it in the rule and keep --lr, or give its value with --set lr=VALUE."
+            )
+        for name in ("gamma", "lr", "momentum"):
+            if (value := getattr(self, name)) is not None:
+                if name in values:
+                    raise InputError(f"--{name} and --set both give {name}; give it once.")
+                values[name] = value
+        return values
 
     def with_values(self) -> "Method":
         return self.update_rule()(**self.values())
