@@ -7,6 +7,7 @@ So it is given one bracket level at a time, with a placeholder for each operand 
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from importlib import import_module
 
 import sympy
 from sympy import Basic, Expr, Symbol
@@ -45,6 +46,7 @@ def _parsed(template: str) -> Expr:
     from sympy.parsing.latex import LaTeXParsingError, parse_latex
 
     try:
+        import_module("antlr4")  # Without it SymPy would warn before it fails.
         return parse_latex(template, strict=True)
     except ImportError:
         raise MissingParser(

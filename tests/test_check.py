@@ -283,3 +283,7 @@ def test_bad_input(cli, arguments, message):
 def test_bad_sympy_input(sides, message):
     with pytest.raises(sgdm.InputError, match=message):
         sgdm.check(*sides)
+
+
+def test_an_odd_root_of_a_negative_number_refutes_nothing():
+    assert [step.verdict for step in sgdm.check("(x^3)^(1/3) = x").steps] == ["undecided"]

@@ -76,7 +76,6 @@ FALSE = [
     (Delta ** (t - 1) > 0, [natural(t), *momentum]),
     (x**t >= 0, [natural(t)]),
     (Eq((x**2) ** t, x ** (2 * t)), []),
-    (Eq((x**3) ** Rational(1, 3), x), []),
     (t**2 >= t, [t >= 0]),
     (x**2 * (y + 1) > 0, [y > 0]),
     (x / y**3 >= 0, [x >= 0]),

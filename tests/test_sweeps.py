@@ -100,7 +100,7 @@ def test_on_data_a_map_over_momentum_agrees_with_analyze():
     A = np.random.default_rng(0).normal(size=(60, 3))
     A[0] *= 20
     data = sgdm.LeastSquares(A)
-    grid = sgdm.sweep(data, batch_size=3, gamma=1.5e-3, points=6)
-    methods = (sgdm.heavy_ball(gamma=1.5e-3, momentum=momentum) for momentum in grid.axes["Delta"])
+    grid = sgdm.sweep(data, batch_size=3, gamma=0.008, points=6)
+    methods = (sgdm.heavy_ball(gamma=0.008, momentum=momentum) for momentum in grid.axes["Delta"])
     assert list(grid.converges) == [sgdm.analyze(data, method, batch_size=3).converges for method in methods]
     assert 0 < grid.converges.sum() < 6

@@ -174,6 +174,8 @@ def _power(base: Value, exponent: Value) -> Value:
         return acb(base) ** acb(exponent)
     power, degree = int(exponent.p), int(exponent.q)
     if degree > 1:
+        if degree % 2 and not acb(base).real >= 0:
+            raise _Unknown  # People mean the real root and SymPy the principal one, so neither may decide.
         base = _root(base, degree)
     if power < 0 and base == 0:
         raise _Unknown
