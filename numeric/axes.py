@@ -82,6 +82,8 @@ def shortened(
 
     def rounded(axis: Axis, digits: int) -> Fraction:
         value = method.parameters[axis.name]
+        if axis.is_share and value < 1e-9:
+            return Fraction(0)
         if axis.is_share and value > 0.5:
             return 1 - Fraction(f"{float(1 - value):.{digits}g}")
         return Fraction(f"{float(value):.{digits}g}")

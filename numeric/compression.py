@@ -32,11 +32,14 @@ class Nodes:
     errors: Floats | None = None
 
 
-def compressed(nodes: Nodes, tame: Tame) -> Nodes:
-    """Fewer nodes with the same sums, or the same nodes if too few would be saved. They must be ascending."""
+def compressed(nodes: Nodes, tame: Tame, most: float = np.inf) -> Nodes:
+    """Fewer nodes with the same sums as these ascending ones.
+
+    They come back unchanged if more than half of them, or more than ``most``, would be left.
+    """
     values = nodes.values.high
     panels = _panels(values, tame)
-    if 2 * sum((stop - start) - NODES for start, stop in panels) < len(values):
+    if len(values) - sum(stop - start - NODES for start, stop in panels) > min(len(values) / 2, most):
         return nodes
     alone = np.ones(len(values), dtype=bool)
     for start, stop in panels:

@@ -30,6 +30,7 @@ from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.rules import Method
 
 MAX_STEPS = 10**8
+MAX_WORK = 10**13  # steps × the nodes that compression leaves
 _TOLERANCE = 2e-10
 # A mode is dropped once it has fallen by e to this power, against the slowest.
 _FADED, _UNDERFLOWED = 45.0, 800.0
@@ -90,7 +91,9 @@ def volterra_curve(
             return run.modes.rates(rings).max(axis=-1) < rate * math.exp(3 / (steps + 1))
 
         if rate < 1e100:
-            curve = run.solve(compressed(nodes, tame), rate) or run.solve(nodes, rate)
+            curve = run.solve(compressed(nodes, tame, MAX_WORK // (steps + 1)), rate) or run.solve(
+                nodes, rate
+            )
             if curve and not np.isnan(curve.loss).any():
                 return curve
     raise InputError("The loss grows too fast for float64. Lower the step size, or ask for digits.")
@@ -109,6 +112,11 @@ class _Run:
     def solve(self, nodes: Nodes, rate: float) -> FloatCurve | None:
         """The curve, or None if the nodes are a compression that is not accurate enough."""
         count, is_noisy = self.modes.count, self.modes.zeta < 1
+        if count * nodes.masses.shape[1] > MAX_WORK:
+            raise InputError(
+                f"These modes are too lightly damped to be compressed for {count - 1:,} steps, and "
+                f"steps × modes is limited to {MAX_WORK:.0e}. Ask for fewer steps."
+            )
         scale = max(rate, self.reference_rate(nodes.values.high)) ** -0.5
         # A multiple root multiplies a mode's decay by a power of t.
         depth = _FADED + (2 * self.modes.recurrence.order - 2) * math.log(count)

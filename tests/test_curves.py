@@ -177,3 +177,11 @@ def test_simulated_runs_follow_the_prediction():
     assert runs.mean == pytest.approx(runs.prediction, rel=0.1)
     assert ((runs.p10 < runs.prediction) & (runs.prediction < runs.p90)).all()
     assert runs == sgdm.simulate(sgdm.MarchenkoPastur(2, n=400), PAPER, **options)
+
+
+def test_a_curve_too_large_to_compress_is_refused(monkeypatch):
+    monkeypatch.setattr("sgdm.numeric.curves.MAX_WORK", 10**6)
+    ringing = sgdm.heavy_ball(gamma=0.5, momentum=0.99999)
+    with pytest.raises(sgdm.InputError, match="fewer steps"):
+        sgdm.loss_curve(sgdm.MarchenkoPastur(2), ringing, batch_fraction=1, steps=5000)
+    assert sgdm.loss_curve(sgdm.MarchenkoPastur(0.5), PAPER, batch_fraction=0.5, steps=2000).loss[-1] > 0.25

@@ -1,6 +1,7 @@
 """What every command shares in writing to the terminal. Results go to stdout, the rest to stderr."""
 
 import json
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +14,8 @@ _QUIET_SECONDS = 1.0
 
 
 def print_json(document: object) -> None:
-    typer.echo(json.dumps(document, indent=2, allow_nan=False))
+    json.dump(document, sys.stdout, indent=2, allow_nan=False)
+    typer.echo()
 
 
 def warn(message: str) -> None:
