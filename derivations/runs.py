@@ -30,10 +30,6 @@ class Step:
     second: Array  # ℰ_{B,2}
     square: Array  # ℰ_{B²}
 
-    @property
-    def error_1(self) -> Array:
-        return np.asarray(self.beta + self.key_lemma + self.first + self.second + self.square)
-
 
 @dataclass(frozen=True)
 class Runs:

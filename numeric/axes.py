@@ -8,7 +8,6 @@ import numpy as np
 import sympy
 
 from sgdm.numeric.arithmetic import Scalar
-from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.parsing import parse_assignments
 from sgdm.symbolic.rules import Method, UpdateRule, system_of
 
@@ -25,10 +24,6 @@ class Axis:
     def value(self, coordinate: Scalar) -> Scalar:
         return np.expm1(-coordinate) / np.expm1(-self.high) if self.is_share else np.exp(coordinate)
 
-    def coordinate(self, value: float) -> float:
-        position = -np.log1p(min(value, 1 - 1e-16) * np.expm1(-self.high)) if self.is_share else np.log(value)
-        return float(np.clip(position, self.low, self.high))
-
     @property
     def description(self) -> str:
         return f"{self.name} in [0, 1]" if self.is_share else f"{self.name} > 0"
@@ -37,10 +32,6 @@ class Axis:
 def free_axes(rule: UpdateRule, fixed: Mapping[str, Fraction], step: float, depth: float) -> list[Axis]:
     """Axes for what is not fixed. They reach e^``depth`` times past ``step``, a typical step size."""
     free = [name for name in rule.hyperparameters if name not in fixed]
-    if not free:
-        raise InputError(
-            "Every hyperparameter is set, so none is left to tune. Leave one out, or use analyze."
-        )
     centre = float(np.log(step))
     return [
         Axis(name, True, 0, min(depth, 36))

@@ -68,7 +68,7 @@ def _forcing_and_lags(
         weights * (values * BALLS.number(signal / 2) + BALLS.number(noise / 2)),
         weights * values * values * BALLS.number(zeta * (1 - zeta)),
     )
-    recurrence = minimal_recurrence(method).converted(BALLS)
+    recurrence = minimal_recurrence(method).converted(BALLS.ratio)
     level = block_level(count)
     blocks = -(-count >> level)
     sums = [arb_mat(blocks, 1 << level) for _ in masses]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 
 from flint import arb
 
@@ -58,10 +59,11 @@ def enclose(
         rigorous = digits is not None or (attempt > 0 and affordable)
         with working_at(bits):
             rates = Rates(spectrum, averagers(spectrum, rigorous=rigorous), method, zeta, bits)
+            read = _reader(rates, noise, rigorous)
             for name in list(remaining):
                 progress("Enclosing", len(names) - len(remaining), len(names))
                 with suppress(UndecidedError):
-                    value = values[name] = _getter(name, noise, rigorous)(rates)
+                    value = values[name] = read(name)
                     if not isinstance(value, arb) or is_tight(value, wanted):
                         remaining.remove(name)
         if not remaining or (attempt > 0 and not rigorous):
@@ -69,13 +71,16 @@ def enclose(
     return Enclosures(values, tuple(remaining))
 
 
-def _getter(name: str, noise: Fraction, precise: bool) -> Callable[[Rates], Value]:
+def _reader(rates: Rates, noise: Fraction, precise: bool) -> Callable[[str], Value]:
     ratios = ("kappa", "kappa_bar", "icr")
-    if name in ratios:
-        return lambda rates: spectra.conditioning(rates.spectrum, precise=precise)[ratios.index(name)]
-    if name == "loss_limit":
-        return lambda rates: _loss_limit(rates, noise)
-    return lambda rates: getattr(rates, name)
+    conditioning = cache(lambda: spectra.conditioning(rates.spectrum, precise=precise))
+
+    def read(name: str) -> Value:
+        if name in ratios:
+            return conditioning()[ratios.index(name)]
+        return _loss_limit(rates, noise) if name == "loss_limit" else getattr(rates, name)
+
+    return read
 
 
 def _loss_limit(rates: Rates, noise: Fraction) -> arb | None:

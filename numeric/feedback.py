@@ -1,6 +1,6 @@
 """A rule on a spectrum: how stable its modes are at a radius ρ = 1 − e, and how much noise they feed back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
@@ -30,10 +30,10 @@ class Recurrence:
         """The coefficients of χ in powers of k − 1, without the leading 1, where ``step`` is ζs."""
         return [d + step * n for d, n in zip([0, *self.memory], self.numerator, strict=False)]
 
-    def converted(self, arithmetic: Arithmetic) -> "Recurrence":
-        """Exact coefficients in another arithmetic."""
+    def converted(self, ratio: Callable[[int, int], Scalar]) -> "Recurrence":
+        """Exact coefficients as the numbers that ``ratio`` makes."""
         parts = (self.memory, self.numerator)
-        return Recurrence(*([arithmetic.ratio(int(a.p), int(a.q)) for a in part] for part in parts))
+        return Recurrence(*([ratio(int(a.p), int(a.q)) for a in part] for part in parts))
 
 
 def recurrence_at(rule: UpdateRule, values: Mapping[str, Scalar], arithmetic: Arithmetic) -> Recurrence:

@@ -14,7 +14,7 @@ from sgdm.numeric.arithmetic import Floats
 from sgdm.numeric.axes import Axis, free_axes, method_at, shortened
 from sgdm.numeric.curves import spectrum_curve
 from sgdm.numeric.data.least_squares import LeastSquares
-from sgdm.numeric.data.models import MODELS, choose_model, predict
+from sgdm.numeric.data.models import MODELS, choose_model, model_losses
 from sgdm.numeric.data.stability import true_step_limit
 from sgdm.numeric.progress import Progress
 from sgdm.numeric.spectra import Spectrum, zero_mass
@@ -49,15 +49,8 @@ class Forecast:
     def curve(self, method: Method, steps: int, model: str) -> Floats:
         if isinstance(self.problem, Spectrum):
             return spectrum_curve(self.problem, method, self.zeta, steps, self.signal, self.noise).loss
-        return predict(
-            self.problem,
-            method,
-            self.zeta,
-            steps,
-            model=model,
-            signal=float(self.signal),
-            noise=float(self.noise),
-        ).loss
+        signal, noise = float(self.signal), float(self.noise)
+        return model_losses(self.problem, method, self.zeta, steps, model, signal=signal, noise=noise)
 
     @cached_property
     def least_loss(self) -> float:
@@ -193,8 +186,6 @@ class _Search:
 
     @cached_property
     def axes(self) -> list[Axis]:
-        if len(self.fixed) == len(self.rule.hyperparameters):
-            return []
         step = 1 / (self.forecast.model_limit.top * float(self.forecast.zeta))
         axes = free_axes(self.rule, self.fixed, step, math.log(self.horizon(self.model) + 1) + 4)
         return [Axis("gamma", False, -30, 0) if axis.name == "gamma" else axis for axis in axes]

@@ -90,12 +90,13 @@ class _Settings:
 
     def rates(self, printed: bool) -> GridRates:
         zero = np.zeros(self.table.shape[1])
-        stable = self.feedback().at(zero).margin() > 0
+        unit_circle = self.feedback().at(zero)
+        stable = unit_circle.margin() > 0
         edge = self.edge(stable)
         if self.zeta == 1:
             norm, root = zero, zero + np.nan
         else:
-            norm = np.where(stable, self.feedback().at(zero).gain(), np.nan)
+            norm = np.where(stable, unit_circle.gain(), np.nan)
             root = self.root(edge, norm, printed)
         e = np.where(np.isnan(root), edge, root)
         return GridRates(

@@ -82,15 +82,20 @@ class Listed:
         return float(self.exact(index))
 
 
+def checked_cutoff(given: Number) -> float:
+    cutoff = float(exact(given, "The rank cut-off"))
+    if not 0 <= cutoff < 1:
+        raise InputError("The rank cut-off is relative to the largest eigenvalue: it must be in [0, 1).")
+    return cutoff
+
+
 def rank_threshold(
     eigenvalues: Listed, present: Mask, cutoff: Number | None
 ) -> tuple[float | None, Mask, tuple[str, ...]]:
     """The relative cut-off that applies, the eigenvalues above it, and what to tell the user."""
     values = eigenvalues.floats
     least, greatest = values.min(where=present, initial=np.inf), values.max(where=present, initial=-np.inf)
-    given = None if cutoff is None else float(exact(cutoff, "The rank cut-off"))
-    if given is not None and not 0 <= given < 1:
-        raise InputError("The rank cut-off is relative to the largest eigenvalue: it must be in [0, 1).")
+    given = None if cutoff is None else checked_cutoff(cutoff)
     rounding = max(len(values) * eigenvalues.epsilon, 100 * eigenvalues.epsilon, 1e-12, given or 0)
     if -least > max(rounding * greatest, 0):
         raise InputError(

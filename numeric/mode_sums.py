@@ -38,12 +38,11 @@ class ModeSums:
 
     def rates(self, values: Scalar) -> Floats:
         """The factor per step by which the square of the mode at each eigenvalue decays."""
-        chi = self.recurrence.converted(FLOATS).characteristic(float(self.zeta) * values)
+        chi = self.recurrence.converted(FLOATS.ratio).characteristic(float(self.zeta) * values)
         return 1 + growth(slowest_root(chi))
 
     def motion(self, values: DoubleDouble, scale: float, count: int) -> Motion:
-        parts = (self.recurrence.memory, self.recurrence.numerator)
-        recurrence = Recurrence(*([DoubleDouble.ratio(int(a.p), int(a.q)) for a in part] for part in parts))
+        recurrence = self.recurrence.converted(DoubleDouble.ratio)
         step = values * DoubleDouble.ratio(self.zeta.numerator, self.zeta.denominator)
         return motion_of(recurrence, step, scale, count, _DOUBLE_DOUBLES)
 

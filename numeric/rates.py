@@ -54,7 +54,7 @@ class Rates:
     ) -> None:
         self.spectrum, self.means, self.method, self.zeta, self.bits = spectrum, means, method, zeta, bits
         self.exact_recurrence = minimal_recurrence(method)
-        self.recurrence = self.exact_recurrence.converted(BALLS)
+        self.recurrence = self.exact_recurrence.converted(BALLS.ratio)
         self.feedback = Feedback.of(self.recurrence, zeta, means[-1])
 
     @property
@@ -126,7 +126,7 @@ class Rates:
             if good is None or bad is None:
                 return None
             if not self._has_pole and not steps(averager, bad).margin() > 0:
-                edge = self._stability_edge(steps, Bracket(good, bad), arb(0))
+                edge = self._stability_edge(steps, Bracket(good, bad))
                 if not slack(edge.good) < 0:
                     return edge if slack(edge.good) > 0 else Bracket(good, edge.bad)
                 bad = edge.good
@@ -181,11 +181,11 @@ class Rates:
         if stability == 1:
             if self._is_nilpotent():
                 return Bracket(one, one)
-            return self._stability_edge(self._radii, Bracket(zero, one), zero)
+            return self._stability_edge(self._radii, Bracket(zero, one))
         good = next((e for e in _wider_radii(zero) if self.feedback.at(e).margin() > 0), None)
         if good is None:
             raise UndecidedError
-        return self._stability_edge(self._radii, Bracket(good, one if stability is None else zero), zero)
+        return self._stability_edge(self._radii, Bracket(good, one if stability is None else zero))
 
     def _is_nilpotent(self) -> bool:
         """Whether χ = kᵐ on the whole spectrum, so that λ is exactly zero."""
@@ -205,11 +205,11 @@ class Rates:
             return self._exactly(distance) == 0
         return False
 
-    def _stability_edge(self, line: Line, bracket: Bracket, anchor: arb) -> Bracket:
+    def _stability_edge(self, line: Line, bracket: Bracket) -> Bracket:
         def margins(x: arb) -> list[arb]:
             return line(self.means[-1], x).margins()
 
-        coarse = narrow(lambda x: BALLS.least(margins(x)), bracket, _COARSE_BITS, anchor)
+        coarse = narrow(lambda x: BALLS.least(margins(x)), bracket, _COARSE_BITS, arb(0))
         # The least margin has a kink at critical damping, so follow the one that fails.
         beyond = margins(coarse.bad)
         failing = min(range(len(beyond)), key=lambda index: beyond[index].mid())
@@ -219,7 +219,7 @@ class Rates:
             least: arb = BALLS.least(values)
             return values[failing] if least > 0 or values[failing] < 0 else least
 
-        return narrow(slack, coarse, self.bits, anchor)
+        return narrow(slack, coarse, self.bits, arb(0))
 
     def _slack(self, line: Line, averager: Averager, *, printed: bool = False) -> Slack:
         """Positive where the modes are stable and the feedback is below 1; else negative."""

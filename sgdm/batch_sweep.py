@@ -117,9 +117,7 @@ class BatchRequest:
         return [replace(self.setting, zeta=zeta) for zeta in sorted(fractions)]
 
     def values(self, setting: Setting) -> dict[str, Fraction]:
-        return (
-            dict(self.fixed) if self.lr is None else {"gamma": 2 * self.lr / setting.batch_size, **self.fixed}
-        )
+        return dict(self.fixed) if self.lr is None else {"gamma": setting.gamma(self.lr), **self.fixed}
 
 
 def gap_sweep(request: BatchRequest, progress: Progress) -> BatchSweep:
@@ -160,10 +158,9 @@ def steps_sweep(
     request: BatchRequest, target: float, most: int, model: str | None, progress: Progress
 ) -> BatchSweep:
     from sgdm.curve import curve_of
-    from sgdm.numeric.finite_run import Forecast, fewest_steps
+    from sgdm.numeric.finite_run import fewest_steps
 
-    start, settings = request.setting, request.settings()
-    least = Forecast(start.problem, start.zeta, start.signal, start.noise).least_loss
+    settings, least = request.settings(), request.setting.forecast().least_loss
     if target <= least:
         raise InputError(
             f"The target loss must be above the least loss of this problem, which is {least:.6g}."
@@ -174,7 +171,7 @@ def steps_sweep(
         def report(task: str, calls: int, total: int, done: int = done) -> None:
             progress(task, done, len(settings))
 
-        forecast = Forecast(setting.problem, setting.zeta, setting.signal, setting.noise, model)
+        forecast = setting.forecast(model)
         tuned, count = fewest_steps(forecast, request.rule, request.values(setting), target, most, report)
         methods.append(tuned.method)
         models.append(tuned.model)

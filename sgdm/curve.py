@@ -93,11 +93,12 @@ def checked_steps(steps: int, least: int = 0) -> int:
 
 
 def checked_model(setting: Setting, model: str | None) -> str | None:
-    from sgdm.numeric.data.models import MODELS
+    if model is None:
+        return None
+    from sgdm.numeric.data.models import require_known
 
-    if model is not None and model not in MODELS:
-        raise InputError(f"The model is one of {', '.join(MODELS)}, not {model!r}.")
-    if model not in (None, "volterra") and not setting.data:
+    require_known(model)
+    if model != "volterra" and not setting.data:
         raise InputError(
             f"The {model} model needs the data (--data); a spectrum has only the volterra model."
         )
@@ -114,7 +115,7 @@ def curve_of(
     *,
     in_lr: bool = False,
 ) -> Curve:
-    steps, model = checked_steps(steps), model and checked_model(setting, model)
+    steps, model = checked_steps(steps), checked_model(setting, model)
     arguments = (setting.spectrum, method, setting.zeta, steps, setting.signal, setting.noise)
     warnings: tuple[str, ...] = ()
     if setting.data:

@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from sgdm.numeric.finite_run import Forecast
-
 MAX_POINTS = 2000
 # Grid points × nodes of the spectrum, in float64; and × digits, with them.
 MAX_WORK = 10**10
@@ -168,7 +166,7 @@ def rate_map(request: MapRequest, progress: Progress) -> RateMap:
 
 
 def _regimes(rates: GridRates) -> Scalar:
-    """(20) with ε = 1/2, in gaps so that rates near 1 keep their digits."""
+    """(20) with ε = 1/2."""
     with np.errstate(all="ignore"):
         noisy = 2 * (rates.rate**-0.5 - 1) <= rates.lambda_max**-0.5 - 1
     index = np.where(rates.converges, noisy & ~np.isnan(rates.xi), 2)
@@ -205,7 +203,7 @@ def _given_ranges(request: MapRequest) -> dict[str, tuple[float, float]]:
         name = "Delta" if given == "momentum" and given not in request.free else canonical_name(given)
         scale = Fraction(1)
         if name == "lr" and name not in request.rule.hyperparameters:
-            name, scale = "gamma", 2 / request.setting.batch_size
+            name, scale = "gamma", request.setting.gamma(scale)
         if name not in request.free:
             axes = ", ".join(request.free)
             raise InputError(
@@ -254,7 +252,7 @@ def _default_top(
     if name == "gamma":
         setting = request.setting
         limit_of = (
-            _forecast(setting).true_limit
+            setting.forecast().true_limit
             if setting.data
             else StepLimit(setting.spectrum, setting.zeta, bits=12)
         )
@@ -269,12 +267,6 @@ def _default_top(
     return float(f"{max([top, *(1.1 * p[name] for p in marks.values() if p[name] < 2 * top)]):.2g}")
 
 
-def _forecast(setting: Setting) -> "Forecast":
-    from sgdm.numeric.finite_run import Forecast
-
-    return Forecast(setting.problem, setting.zeta, setting.signal, setting.noise)
-
-
 def _on_data(model: RateMap, request: MapRequest, grids: dict[str, Floats], progress: Progress) -> RateMap:
     """Draw the divergent region by the true limit, and blank the rates that contradict it."""
     others = [name for name in request.free if name != "gamma"]
@@ -284,7 +276,7 @@ def _on_data(model: RateMap, request: MapRequest, grids: dict[str, Floats], prog
             " So does the divergent region, which may be far from the true one; check a point with analyze."
         )
         return replace(model, warnings=(*model.warnings, warning))
-    forecast = _forecast(request.setting)
+    forecast = request.setting.forecast()
     ticks = model.axes[others[0]] if others else np.zeros(1)
     sampled = np.unique(np.linspace(0, len(ticks) - 1, _LIMIT_SAMPLES).round().astype(int))
     methods = [

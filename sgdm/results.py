@@ -55,7 +55,7 @@ class Result:
         return {
             item.name: _plain(getattr(self, item.name), self.digits)
             for item in ordered
-            if not item.name.startswith("_") and not (item.metadata and self._lacks(item.name))
+            if not (item.metadata and self._lacks(item.name))
         }
 
     def latex(self) -> str:

@@ -9,10 +9,11 @@ from sgdm.numeric.precision import MAX_DIGITS
 from sgdm.numeric.spectra import Spectrum
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import Number, exact, whole
-from sgdm.symbolic.rules import Method, UpdateRule, named_values
+from sgdm.symbolic.rules import Method, UpdateRule, values_and_lr
 
 if TYPE_CHECKING:
     from sgdm.numeric.data.least_squares import LeastSquares
+    from sgdm.numeric.finite_run import Forecast
 
 Problem: TypeAlias = "Spectrum | LeastSquares"
 
@@ -78,10 +79,18 @@ class Setting:
             )
         if method.lr is None:
             return method
-        return method.rule(**method.parameters, gamma=2 * method.lr / self.batch_size)
+        return method.rule(**method.parameters, gamma=self.gamma(method.lr))
+
+    def gamma(self, lr: Fraction) -> Fraction:
+        return 2 * lr / self.batch_size
 
     def lr(self, gamma: Fraction) -> Fraction:
         return gamma * self.batch_size / 2
+
+    def forecast(self, model: str | None = None) -> "Forecast":
+        from sgdm.numeric.finite_run import Forecast
+
+        return Forecast(self.problem, self.zeta, self.signal, self.noise, model)
 
     def digit_warnings(self, digits: int | None) -> tuple[str, ...]:
         """What to say of the spectrum, and of asking for more digits than it has."""
@@ -108,12 +117,7 @@ def fixed_values(
     """The hyperparameters that are held fixed, and lr if it stands for gamma."""
     if not isinstance(rule, UpdateRule):
         raise InputError("Give the rule itself, such as sgdm.heavy_ball, and any fixed values as keywords.")
-    if "lr" not in given or "lr" in rule.hyperparameters:
-        return named_values(rule, given), None
-    if "gamma" in given:
-        raise InputError("gamma and lr both set the step size; give one of them.")
-    values = named_values(rule, {"gamma" if name == "lr" else name: value for name, value in given.items()})
-    return values, values.pop("gamma")
+    return values_and_lr(rule, given)
 
 
 def _require_problem(problem: object) -> None:

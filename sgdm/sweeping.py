@@ -62,7 +62,7 @@ def sweep(
         if target_loss is not None:
             raise InputError("The steps to a target loss are swept over the batch; leave the batch out.")
         if lr is not None:
-            values["gamma"] = 2 * lr / setting.batch_size
+            values["gamma"] = setting.gamma(lr)
         request = MapRequest(
             setting, rule, values, ranges, count(20 if digits else 200), log, printed, digits
         )

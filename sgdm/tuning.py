@@ -129,7 +129,7 @@ def tune(
     refuse_too_many_digits(setting.spectrum, digits)
     values, lr = fixed_values(rule, {**(parameters or {}), **fixed})
     if lr is not None:
-        values["gamma"] = 2 * lr / setting.batch_size
+        values["gamma"] = setting.gamma(lr)
     if len(values) == len(rule.hyperparameters):
         raise InputError(
             "Every hyperparameter is set, so none is left to tune. Leave one out, or use analyze."
@@ -220,9 +220,9 @@ def _best_loss(
     model: str | None,
     progress: Progress,
 ) -> tuple[Optimum, str, tuple[float, float] | None]:
-    from sgdm.numeric.finite_run import Forecast, best_at_step, flat_range
+    from sgdm.numeric.finite_run import best_at_step, flat_range
 
-    forecast = Forecast(setting.problem, setting.zeta, setting.signal, setting.noise, model)
+    forecast = setting.forecast(model)
     tuned = best_at_step(forecast, rule, fixed, steps, progress)
     optimum = Optimum(
         tuned.method,

@@ -1,6 +1,6 @@
 """Definitions and parameter choices as the paper prints them, for users to compare against."""
 
-from sympy import Expr, Max, Symbol, sqrt
+from sympy import Max, Symbol, sqrt
 
 from sgdm.symbolic.symbols import zeta
 
@@ -25,8 +25,3 @@ proposition5_gamma = (1 - _root_momentum) ** 2 / (zeta * s_min)
 
 # (26): the batch fraction at which the two terms of (24) meet.
 batch_threshold = 8 * icr / (sqrt(2) + 8 * icr)
-
-
-def printed_malthusian(z_kernel_gf: Expr, z: Expr) -> Expr:
-    """The left side of (17), K̃(z), from that of the true equation, z·K̃(z)."""
-    return z_kernel_gf / z

@@ -38,20 +38,13 @@ class UpdateRule:
 
     def __call__(self, /, **values: Number) -> "Method":
         """Set every hyperparameter. ``momentum`` sets Delta, and PyTorch's ``lr`` may replace gamma."""
-        lr = None
-        if "lr" in values and "lr" not in self.hyperparameters:
-            if "gamma" in values:
-                raise InputError("gamma and lr both set the step size; give one of them.")
-            values["gamma"] = values.pop("lr")
-            lr = exact(values["gamma"], "lr")
-        parameters = named_values(self, values)
-        if missing := [name for name in self.hyperparameters if name not in parameters]:
+        parameters, lr = values_and_lr(self, values)
+        given = {*parameters, *(["gamma"] if lr else [])}
+        if missing := [name for name in self.hyperparameters if name not in given]:
             raise InputError(
                 f"The rule needs a value for {', '.join(map(_with_option, missing))}. "
                 f"Its hyperparameters are {', '.join(self.hyperparameters)}."
             )
-        if lr is not None:
-            del parameters["gamma"]
         return Method(self, parameters, lr)
 
 
@@ -67,6 +60,21 @@ class Method:
 def system_of(rule: UpdateRule) -> LinearSystem:
     """The rule's matrices and recurrence, which are not part of the public interface."""
     return rule._system
+
+
+def values_and_lr(
+    rule: UpdateRule, given: Mapping[str, Number]
+) -> tuple[dict[str, Fraction], Fraction | None]:
+    """`named_values`, with lr set apart where it stands for gamma."""
+    if "lr" not in given or "lr" in rule.hyperparameters:
+        return named_values(rule, given), None
+    if "gamma" in given:
+        raise InputError("gamma and lr both set the step size; give one of them.")
+    lr = exact(given["lr"], "lr")
+    values = named_values(
+        rule, {name: value for name, value in given.items() if name != "lr"} | {"gamma": lr}
+    )
+    return values, values.pop("gamma")
 
 
 def named_values(rule: UpdateRule, values: Mapping[str, Number]) -> dict[str, Fraction]:

@@ -10,11 +10,12 @@ from sgdm.numeric.data.factorisation import factorise, require_size, starting_re
 from sgdm.numeric.data.inputs import Floats, as_source, as_vector, in_memory, is_dask, require_same_order
 from sgdm.numeric.data.matrix import Matrix
 from sgdm.numeric.data.moments import Start
+from sgdm.numeric.listed import checked_cutoff
 from sgdm.numeric.modes import Modes
 from sgdm.numeric.progress import Progress, silent
 from sgdm.numeric.spectra import Eigenvalues
 from sgdm.symbolic.errors import InputError
-from sgdm.symbolic.exact import Number, exact
+from sgdm.symbolic.exact import Number
 
 _EPSILON = float(np.finfo(float).eps)
 
@@ -53,7 +54,7 @@ class LeastSquares:
         self._b = None if b is None else as_vector(b, "b", self.n, "rows")
         self._x0 = None if x0 is None else np.asarray(as_vector(x0, "x0", self.d, "columns"))
         resolution = _EPSILON * min(max(self.n, self.d, 16), 10**5)  # of singular values, as in matrix_rank
-        cutoff = _cutoff(rank_cutoff, resolution**2)
+        cutoff = max(0 if rank_cutoff is None else checked_cutoff(rank_cutoff), float(f"{resolution**2:.0e}"))
 
         self._matrix = matrix.prepared(
             standardise=standardise, normalise_rows=normalise_rows, progress=progress
@@ -109,13 +110,6 @@ class LeastSquares:
         for rows, block in self._basis.blocks():
             outside[rows] -= block @ self._coordinates
         return outside
-
-
-def _cutoff(given: Number | None, resolvable: float) -> float:
-    cutoff = 0 if given is None else exact(given, "The rank cut-off")
-    if not 0 <= cutoff < 1:
-        raise InputError("The rank cut-off is relative to the largest eigenvalue: it must be in [0, 1).")
-    return max(float(cutoff), float(f"{resolvable:.0e}"))
 
 
 def basis_of(data: LeastSquares) -> Basis:

@@ -53,21 +53,35 @@ def predict(
     progress: Progress = silent,
 ) -> Prediction:
     """The mean loss at steps 0, …, steps, by ``model`` or else by the cheapest one that is trusted."""
-    basis = basis_of(data)
     if model is None:
         model, warnings = choose_model(data, method, zeta, steps, signal=signal, noise=noise)
     else:
-        _require(model, basis, steps)
+        _require_within_reach(model, basis_of(data), steps)
         warnings = _Diagnostics(data, method, zeta, steps, signal, noise).warnings(model)
+    loss = model_losses(data, method, zeta, steps, model, signal=signal, noise=noise, progress=progress)
+    return Prediction(loss, model, warnings)
+
+
+def model_losses(
+    data: LeastSquares,
+    method: Method,
+    zeta: Fraction,
+    steps: int,
+    model: str,
+    *,
+    signal: float,
+    noise: float,
+    progress: Progress = silent,
+) -> Floats:
+    """One model's curve, without the diagnostics that say whether to trust it."""
+    basis = basis_of(data)
+    _require_within_reach(model, basis, steps)
     if model == "volterra":
-        loss = volterra_curve(data.modes(signal, noise), method, zeta, steps, progress).loss
-        return Prediction(loss, model, warnings)
+        return volterra_curve(data.modes(signal, noise), method, zeta, steps, progress).loss
     eigenvalues, start, rule = data.spectrum.values, start_of(data, signal, noise), rule_matrices(method)
     if model == "closure":
-        loss = closure_losses(eigenvalues, basis, start, rule, zeta, steps, progress)
-    else:
-        loss = exact_losses(eigenvalues, basis.blocks, start, rule, zeta, steps, progress)
-    return Prediction(loss, model, warnings)
+        return closure_losses(eigenvalues, basis, start, rule, zeta, steps, progress)
+    return exact_losses(eigenvalues, basis.blocks, start, rule, zeta, steps, progress)
 
 
 def choose_model(
@@ -80,11 +94,15 @@ def choose_model(
     return model, diagnostics.warnings(model)
 
 
-def _require(model: str, basis: Basis, steps: int) -> None:
+def require_known(model: str) -> None:
     if model not in MODELS:
         raise InputError(
             f"The model is one of {', '.join(MODELS)}, not {model!r}." + suggestion(model, MODELS)
         )
+
+
+def _require_within_reach(model: str, basis: Basis, steps: int) -> None:
+    require_known(model)
     if _work(model, basis, steps) > MAX_WORK:
         raise InputError(
             f"The {model} model is out of reach for {basis.n:,} rows of rank {basis.rank:,} and "

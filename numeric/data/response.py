@@ -4,16 +4,14 @@ Mode j moves by a matrix A_j and takes noise through a vector B. With u_j(t) the
 A_jᵗB, the sum Σ_t zᵗ·u_j(t)·u_k(t) is the first entry of the X that solves X = z·A_j·X·A_kᵀ + BBᵀ.
 """
 
-from collections.abc import Callable
 from fractions import Fraction
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import sympy
 
+from sgdm.numeric.arithmetic import FLOATS
 from sgdm.numeric.data.moments import Floats, sampling_variance
-from sgdm.symbolic.rules import Method, UpdateRule, system_of
+from sgdm.symbolic.rules import Method, system_of
 
 _PAIRS_AT_ONCE = 50_000
 
@@ -31,11 +29,14 @@ class Response:
         values = {name: float(value) for name, value in method.parameters.items()}
         if gamma is not None:
             values["gamma"] = gamma
+        system = system_of(method.rule)
+        point = [np.float64(values[name]) for name in method.rule.hyperparameters]
         with np.errstate(all="ignore"):
-            numerator, memory = _recurrence(method.rule)(
-                *(np.float64(values[name]) for name in method.rule.hyperparameters)
+            numerator, memory = (
+                np.array(FLOATS.function(system.hyperparameters, *part)(*point), dtype=float)
+                for part in (system.numerator, system.memory)
             )
-            drift, gain = _realisation(np.array(numerator, dtype=float), np.array(memory, dtype=float))
+            drift, gain = _realisation(numerator, memory)
             # A_j − I. Its first column is proportional to s, and keeps its digits however small s is.
             self._drifts = np.tile(drift, (len(eigenvalues), 1, 1))
             self._drifts[:, :, 0] = float(zeta) * np.outer(eigenvalues, gain)
@@ -84,14 +85,6 @@ class Response:
         change = left * (right + identity[:, None, :]) + identity[:, None, :, None] * right
         system = (1 - z) * np.eye(size**2) - z * change.reshape(pairs, size**2, size**2)
         return np.linalg.solve(system, sources.reshape(pairs, -1, 1)).reshape(sources.shape).astype(float)
-
-
-@lru_cache(maxsize=32)
-def _recurrence(rule: UpdateRule) -> Callable[..., Any]:
-    system = system_of(rule)
-    coefficients = [list(system.numerator), list(system.memory)]
-    function: Callable[..., Any] = sympy.lambdify(system.hyperparameters, coefficients, "math", dummify=True)
-    return function
 
 
 def _realisation(numerator: Floats, memory: Floats) -> tuple[Floats, Floats]:

@@ -4,7 +4,6 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +11,7 @@ import typer
 
 from sgdm.cli import file_options, terminal
 from sgdm.cli.file_options import FileOptions
-from sgdm.cli.options import AsJson, MethodName, RuleText, chosen_rule
+from sgdm.cli.options import AsJson, Format, MethodName, RuleText, chosen_rule
 from sgdm.numeric.progress import Progress
 from sgdm.symbolic.errors import InputError
 
@@ -144,11 +143,6 @@ class MethodOptions:
 
     def with_values(self) -> "Method":
         return self.update_rule()(**self.values())
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    LATEX = "latex"
 
 
 @dataclass(frozen=True)

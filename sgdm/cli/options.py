@@ -1,5 +1,6 @@
 """Options that mean the same in every command."""
 
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,6 +19,11 @@ RuleText = Annotated[
     typer.Option("--rule", metavar="TEXT", help="A linear update rule: 'm = Delta*m + g; x = x - gamma*m'."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    LATEX = "latex"
 
 
 def chosen_rule(method: str | None, rule: str | None) -> "UpdateRule":

@@ -1,19 +1,13 @@
 """`sgdm verify`: the paper's claims, judged."""
 
 from dataclasses import asdict
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
-from sgdm.cli.options import AsJson
+from sgdm.cli.options import AsJson, Format
 from sgdm.cli.terminal import print_json, progress_bar
 from sgdm.symbolic.errors import InputError
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    LATEX = "latex"
 
 
 def command(
