@@ -152,14 +152,15 @@ CLAIMS = [
     Claim(
         "eq-36",
         "(36)",
-        "The product of successive values follows the printed recursion.",
+        "The product of successive values follows the printed recursion. For the label under its last term, "
+        "see eq-37.",
         equal(w_next * w, Omega * w**2 - Delta * w * w_last - gamma * s * w * (picked - zeta * w)),
         sampler=every_batch(_modes),
         on_record="checked",
     ),
     Claim(
         "eq-37",
-        "(37), (40)",
+        "(36), (37), (40)",
         "The third row of the recursion for second moments holds with the printed error $ℰ_2$.",
         _mixed_product,
         where={e_2: -e_first / 2},
@@ -169,7 +170,7 @@ CLAIMS = [
     ),
     Claim(
         "eq-37.corrected",
-        "(37), (40)",
+        "(36), (37), (40)",
         "The error $ℰ_2$ has the other sign. Its mean is zero, so no result changes.",
         _mixed_product,
         where={e_2: e_first / 2},

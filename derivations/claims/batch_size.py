@@ -1,20 +1,30 @@
 """What the introduction and Section 4 say of large and small batches."""
 
-from sympy import Integer, sqrt
+from sympy import Integer, Max, Rational, sqrt
 
 from sgdm.derivations.claim import Claim
-from sgdm.derivations.claims.good_parameters import BATCH_CONSTANT, CHOICE, IS_CHOSEN, C
+from sgdm.derivations.claims.good_parameters import (
+    BATCH_CONSTANT,
+    CHOICE,
+    IS_CHOSEN,
+    TERMS,
+    C,
+    noise_term,
+    spectrum_term,
+)
 from sgdm.derivations.notation import (
     CONDITIONING,
     KERNEL_GF,
     SPECTRUM,
     equal,
     icr,
+    k,
     kappa,
     kappa_bar,
     kernel_gf,
     nu,
     rate,
+    theta,
 )
 from sgdm.derivations.volterra import Model, recursion
 from sgdm.symbolic import printed
@@ -30,8 +40,9 @@ CLAIMS = [
     Claim(
         "saturation",
         "Introduction, Figure 2",
-        "Beyond $ζ = ICR$ a larger batch does not improve the best rate, which is then Polyak's. The "
-        "hypothesis on the rate says that the parameters tried are the best ones.",
+        "Read exactly, and not up to a constant: beyond $ζ = ICR$ a larger batch does not improve the best "
+        "rate. The right side is the best rate at $ζ = 1$, and the hypothesis on the rate says that the "
+        "parameters tried are the best ones.",
         equal(rate, printed.polyak_momentum),
         given=(zeta >= icr, equal(rate, _flat_best), equal(s_min, s_max)),
         where={**CONDITIONING, nu: (1 - zeta) / zeta},
@@ -40,21 +51,31 @@ CLAIMS = [
         ),
         on_record="refuted",
         uses=("icr-law.sharp",),
-        correction="icr-law",
+        correction="saturation.corrected",
+    ),
+    Claim(
+        "saturation.corrected",
+        "Introduction, Figure 2",
+        "The best rate saturates up to a constant. For $ζ ≥ ICR$ it has $θ ≥ 1/6$, where the full batch has "
+        "$θ = 1$.",
+        theta >= Rational(1, 6),
+        given=(icr > 0, zeta >= icr, zeta <= 1, theta >= 1 / (2 + 4 * nu * icr)),
+        where={nu: (1 - zeta) / zeta},
+        uses=("icr-law.lower",),
+        by_hand="The last hypothesis is the conclusion of icr-law.lower.",
     ),
     Claim(
         "large-batch",
         "Section 4, large batch",
-        "For $ζ ≥ ICR$ the second term of (24) is the larger, so $ζ$ does not appear in (25).",
-        _second_term_leads,
-        given=(zeta >= icr,),
-        where={**BATCH_CONSTANT, **CONDITIONING},
-        sampler=recursion(Model(_SPIKED, gamma="1/10000", Delta=0, zeta="1/5")),
-        on_record="refuted",
-        correction="large-batch.corrected",
+        "For $ζ ≥ ICR$ the parameters (24) give a gap of at least $c/√κ$, with $c = 1/6$. Here $k = √Δ$.",
+        1 - (1 + k) ** 2 / 4 >= 1 / (6 * sqrt(kappa)),
+        given=(zeta < 1, kappa >= 1, kappa_bar > 0, zeta >= icr),
+        where={k: Max(noise_term, spectrum_term), **TERMS, icr: CONDITIONING[icr]},
+        uses=("prop-5.rate.corrected",),
+        by_hand="The left side is the gap that prop-5.rate.corrected guarantees. At $ζ = 1$, take the limit.",
     ),
     Claim(
-        "large-batch.corrected",
+        "large-batch.threshold",
         "Section 4, large batch",
         "The second term of (24) is the larger from the batch fraction (26) on, which is less than six "
         "times the ICR.",

@@ -107,7 +107,8 @@ CLAIMS = [
     Claim(
         "thm-3",
         "Theorem 3, (27), (28)",
-        "The loss concentrates on $ψ$ as built from the printed closed forms of $h₀$, $h₁$ and $H₂$.",
+        "From an isotropic start, the loss concentrates on $ψ$ as built from the printed closed forms of "
+        "$h₀$, $h₁$ and $H₂$.",
         distance <= n**-C,
         sampler=_simulated(H0, H2),
         on_record="checked",
@@ -115,7 +116,8 @@ CLAIMS = [
     Claim(
         "cor-1",
         "Corollary 1, (14)",
-        "Without momentum the loss concentrates on $ψ$ as built from the simpler $h_k$.",
+        "Without momentum and from an isotropic start, the loss concentrates on $ψ$ as built from the "
+        "simpler $h_k$.",
         distance <= n**-C,
         sampler=_simulated(_sgd_square, s**2 * _sgd_square, momentum=0),
         on_record="checked",

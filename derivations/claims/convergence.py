@@ -173,7 +173,8 @@ CLAIMS = [
     Claim(
         "prop-2.any-momentum",
         "Proposition 2",
-        "Proposition 2 needs no condition on $Δ$. If so, the first two terms of $‖K‖$ are less than 1.",
+        "Read without $0 ≤ Δ < 1$, which only the Proposition 13 of its proof states: Proposition 2 holds. "
+        "If so, the first two terms of $‖K‖$ are less than 1.",
         kernel_head < 1,
         given=(_LEARNING_RATE, TRACE < 1),
         sampler=recursion(Model({1: 1}, gamma=1, Delta=2, zeta="1/2")),
@@ -217,7 +218,8 @@ CLAIMS = [
     Claim(
         "prop-1.any-step",
         "Proposition 1",
-        "The condition $‖K‖ < 1$ alone makes the loss converge.",
+        "Read without Theorem 1's bound on the step, which the proposition does not repeat: $‖K‖ < 1$ makes "
+        "the loss converge.",
         rate < 1,
         given=(kernel_norm < 1,),
         sampler=recursion(

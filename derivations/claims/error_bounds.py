@@ -105,7 +105,7 @@ CLAIMS = [
     _bound(
         "prop-7",
         "Proposition 7",
-        "The error from the initial condition vanishes.",
+        "For an isotropic start, the error from the initial condition vanishes.",
         "max_t |ℰ_{IC}(t)|",
         _start,
         epsilon - half,

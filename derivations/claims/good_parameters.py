@@ -34,11 +34,11 @@ momentum_slope, step_slope = Quantity("lim_{ζ → 0} (1 − Δ)/ζ"), Quantity(
 BATCH_CONSTANT = {C: zeta / (8 * (1 - zeta))}
 _NOISE_TERM = (1 - C / kappa_bar) / (1 + C / kappa_bar)
 _SPECTRUM_TERM = (sqrt(2 * kappa) - 1) / (sqrt(2 * kappa) + 1)
-_TERMS = {noise_term: _NOISE_TERM, spectrum_term: _SPECTRUM_TERM, **BATCH_CONSTANT}
+TERMS = {noise_term: _NOISE_TERM, spectrum_term: _SPECTRUM_TERM, **BATCH_CONSTANT}
 _STEP = (1 - sqrt(Delta)) ** 2 / (zeta * s_min)
 _MOMENTUM = Max(noise_term, spectrum_term) ** 2
 IS_CHOSEN = (equal(gamma, _STEP), equal(Delta, _MOMENTUM))
-CHOICE = {**_TERMS, kappa: CONDITIONING[kappa], kappa_bar: CONDITIONING[kappa_bar]}
+CHOICE = {**TERMS, kappa: CONDITIONING[kappa], kappa_bar: CONDITIONING[kappa_bar]}
 
 _fits = (1 + sqrt(Delta)) ** 2 / (2 * zeta * s_max) >= _STEP
 _root_momentum = _NOISE_TERM.xreplace(BATCH_CONSTANT)
@@ -77,7 +77,7 @@ CLAIMS = [
         "The larger of the two terms of (24) lies between 0 and 1, so it is $√Δ$.",
         (k > 0, k < 1),
         given=(zeta > 0, zeta < 1, kappa >= 1, kappa_bar > 0),
-        where={k: Max(noise_term, spectrum_term), **_TERMS},
+        where={k: Max(noise_term, spectrum_term), **TERMS},
     ),
     Claim(
         "prop-5",
@@ -91,7 +91,8 @@ CLAIMS = [
     Claim(
         "prop-5.trace",
         "the proof of Proposition 5",
-        "The parameters (24) meet the trace condition of Proposition 3, though not strictly.",
+        "The parameters (24) meet the trace condition of Proposition 3 with $≤$ in place of its strict "
+        "inequality, which is enough for prop-5.rate.corrected.",
         8 * TRACE <= 1,
         given=(*MOMENTUM, s_min > 0, s_mean > 0, zeta > 0, zeta < 1, sqrt(Delta) >= noise_term),
         where={gamma: _STEP, noise_term: _NOISE_TERM, **BATCH_CONSTANT, kappa_bar: CONDITIONING[kappa_bar]},

@@ -20,6 +20,7 @@ _FIRST_CASE = (*MOMENTUM, c_1 > 0, c_1 < 1, _omega_1**2 >= 4 * Delta)
 _vanishes = equal((1 + momentum_u) ** 2 * (1 - c_2) ** 2, 4 * momentum_u)
 _printed_u = (1 - sqrt(2 * c_2 - c_2**2)) / (1 - c_2)
 _SECOND_CASE = (c_2 > 0, c_2 < 1, c_3 > 0, c_3 < 1, c_3**2 >= 2 * c_2 - c_2**2)
+_C_3 = kappa_bar / kappa * (1 - zeta) / zeta
 _STAR = {momentum_star: (1 - c_3) / (1 + c_3)}
 _at_star = (1 - c_2 + sqrt(-2 * c_2 + c_2**2 + c_3**2)) / (1 + c_3)
 _lowered = 1 - c_2 / c_3 * (2 + c_3 - c_2) / (1 + c_3)
@@ -28,8 +29,9 @@ CLAIMS = [
     Claim(
         "prop-6",
         "Proposition 6",
-        "Under the trace condition, $√λ_max ≥ 1 − Cζ/κ̄$ with $C = 4$. Neither $ζ ≤ ICR$ nor the step "
-        "bound is needed. Here $k²$ is any number at least $|λ_2_j|$, for the smallest eigenvalue.",
+        "Under the trace condition and $ζ ≤ 1/2$, $√λ_max ≥ 1 − Cζ/κ̄$ with $C = 4$. Neither $ζ ≤ ICR$ "
+        "nor the step bound is needed. Here $k²$ is any number at least $|λ_2_j|$, for the smallest "
+        "eigenvalue.",
         k >= 1 - 4 * zeta / kappa_bar,
         given=(
             *MOMENTUM,
@@ -93,7 +95,7 @@ CLAIMS = [
             kappa_bar > 0,
             (1 + Delta) / (zeta * kappa) <= (1 - Delta) / ((1 - zeta) * kappa_bar),
         ),
-        where={**_STAR, c_3: kappa_bar / kappa * (1 - zeta) / zeta},
+        where={**_STAR, c_3: _C_3},
     ),
     Claim(
         "prop-6.edge",
@@ -114,9 +116,26 @@ CLAIMS = [
         where={momentum_u: _printed_u**2},
     ),
     Claim(
+        "prop-6.order",
+        "after (49)",
+        "In the second case of the proof, $Δ_* ≤ Δ_u$. The corrected $Δ_u$ is smaller still.",
+        momentum_star <= momentum_u,
+        given=(
+            zeta > 0,
+            zeta <= half,
+            zeta <= kappa_bar / sqrt(kappa),
+            kappa_bar > 1,
+            kappa > kappa_bar,
+            c_3 < 1,
+        ),
+        where={**_STAR, momentum_u: _printed_u, c_2: 1 / kappa, c_3: _C_3},
+        on_record="refuted",
+        correction="prop-6",
+    ),
+    Claim(
         "prop-6.least",
         "after (49)",
-        "Where it is real, $f₂$ is least on $[0, Δ_*]$ at $Δ_*$, with the printed value.",
+        "If $f₂$ is real on all of $[0, Δ_*]$, it is least at $Δ_*$, with the printed value.",
         (equal(f_2_star, _at_star), f_2 >= f_2_star),
         given=(*_SECOND_CASE, Delta >= 0, Delta <= momentum_star),
         where={
@@ -128,7 +147,7 @@ CLAIMS = [
     Claim(
         "prop-6.chain",
         "the end of the proof of Proposition 6",
-        "The least value of $f₂$ is at least $1 − 3c₂/c₃$.",
+        "If $f₂$ is real on all of $[0, Δ_*]$, its least value is at least $1 − 3c₂/c₃$.",
         (_at_star >= _lowered, _lowered >= 1 - 3 * c_2 / c_3),
         given=_SECOND_CASE,
     ),

@@ -48,7 +48,7 @@ CLAIMS = [
     Claim(
         "heat-maps",
         "Appendix D",
-        "The smallest eigenvalue alone gives $λ_max$.",
+        "The smallest eigenvalue alone gives $λ_max$, over the whole of the heat maps.",
         equal(lambda_max, eigenvalue(omega_high)),
         where={omega_high: 1 - gamma * zeta * s_min + Delta},
         sampler=recursion(
@@ -57,6 +57,14 @@ CLAIMS = [
         ),
         on_record="refuted",
         correction="heat-maps.corrected",
+    ),
+    Claim(
+        "heat-maps.small-step",
+        "Appendix D",
+        "Within Theorem 1's bound on the step, where $Ω ≥ 0$, the smallest eigenvalue does give $λ_max$.",
+        abs(lambda_2) <= abs(lambda_high),
+        given=(Delta >= 0, Omega >= 0, Omega <= omega_high),
+        where={lambda_high: eigenvalue(omega_high)},
     ),
     Claim(
         "heat-maps.corrected",

@@ -132,7 +132,8 @@ CLAIMS = [
         "thm-2.corrected",
         "Theorem 2, (18)",
         "With $Ξ$ the root of $Ξ K̃(Ξ) = 1$, the rate is the larger of $λ_max$ and $Ξ⁻¹$. For finite $n$ "
-        "and $ζ < 1$ it is $Ξ⁻¹$.",
+        "and $ζ < 1$ it is $Ξ⁻¹$. This is the rate of $|ψ(t) − ψ(∞)|$; an exceptional ratio of $R$ to $R̃$ "
+        "can make that fall faster.",
         (equal(rate, xi_inverse), xi_inverse > lambda_max),
         sampler=recursion(*_MODELS, note=_TRIED),
         on_record="checked",
@@ -152,8 +153,8 @@ CLAIMS = [
     Claim(
         "thm-2.constant.corrected",
         "Theorem 2, (18), and after (10)",
-        "At critical damping the forcing, and at $ζ = 1$ the loss, can carry a further factor $t²$. There "
-        "$N = M_j − Δ I$ has a zero cube.",
+        "At critical damping the forcing, and at $ζ = 1$ the loss, carry a further factor of at most $t²$. "
+        "There $N = M_j − Δ I$ has a zero cube.",
         equal(nilpotent**3, ImmutableMatrix.zeros(3, 3)),
         where={nilpotent: MOMENT_MATRIX - Delta * ImmutableMatrix.eye(3), Omega: 2 * k, Delta: k**2},
         by_hand="So the binomial expansion of $M_jᵗ$ stops at its term in $t²$.",

@@ -4,7 +4,7 @@ Proposition 3's step bounds make the slowest mode real. Its roots are k = √λ_
 every mode has (1 − k)(1 − m) ≤ Γ ≤ 1 + Δ. In these variables each inequality has a positivity certificate.
 """
 
-from sympy import Basic, Min, Symbol, sqrt
+from sympy import Basic, Expr, Min, Symbol, sqrt
 
 from sgdm.derivations.claim import Claim
 from sgdm.derivations.notation import (
@@ -29,7 +29,7 @@ from sgdm.symbolic.eigensystem import lambda_2
 from sgdm.symbolic.printed import s_max, s_min
 from sgdm.symbolic.symbols import Delta, Gamma, Omega, gamma, s, z, zeta
 
-x = Symbol("x")
+x, epsilon = Symbol("x"), Symbol("epsilon")
 gamma_full, lambda_full, omega_full = Symbol("gamma_full"), Symbol("lambda_full"), Symbol("Omega_full")
 
 _ROOTS = (k > 0, k < 1, m >= 0, m <= k)
@@ -45,9 +45,9 @@ _AVERAGE = "Average over the eigenvalues: the trace condition bounds the mean of
 _FAST = Model({1: 1}, gamma=1, Delta=0, zeta="9/10")
 
 
-def _problem_constrained(inverse: Symbol) -> Basic:
-    """(20) with ε = 1/2."""
-    return 1 - sqrt(1 / inverse) < (1 - sqrt(1 / lambda_max)) * half
+def _problem_constrained(inverse: Symbol, tolerance: Expr = half) -> Basic:
+    """(20). The proof of Proposition 3 has ε = 1/2."""
+    return 1 - sqrt(1 / inverse) < (1 - sqrt(1 / lambda_max)) * (1 - tolerance)
 
 
 CLAIMS = [
@@ -166,10 +166,17 @@ CLAIMS = [
     Claim(
         "prop-4.rate.corrected",
         "Proposition 4",
-        "In the problem constrained regime the gap, 1 minus the rate, is at least half that of the full "
-        "batch.",
-        1 - xi_inverse >= (1 - lambda_max) / 2,
-        given=(lambda_max > 0, lambda_max < 1, xi_inverse > 0, _problem_constrained(xi_inverse)),
+        "In the problem constrained regime with the tolerance $ε$, the gap, 1 minus the rate, is at least "
+        "$1 − ε$ times that of the full batch.",
+        1 - xi_inverse >= (1 - epsilon) * (1 - lambda_max),
+        given=(
+            lambda_max > 0,
+            lambda_max < 1,
+            xi_inverse > 0,
+            epsilon > 0,
+            epsilon < 1,
+            _problem_constrained(xi_inverse, epsilon),
+        ),
         uses=("prop-4.forcing", "eq-17.corrected"),
     ),
 ]
