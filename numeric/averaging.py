@@ -89,6 +89,8 @@ class SumAverager:
             self.shares = ((values - high) / (low - high), (values - low) / (high - low))
         else:
             self.shares = (values * 0 + 1, values * 0)
+            if isinstance(low, arb):  # Too close to order at this precision: one ball stands for them all.
+                self.edges = (low.union(high),) * 2
 
     def mean(self, integrand: Integrand, lines: Lines) -> Scalar:
         weights, terms = _weights_and_terms(self.arithmetic, integrand)

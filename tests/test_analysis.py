@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 from oracles import mp
 
 import sgdm
+from sgdm.numeric.arithmetic import BALLS
+from sgdm.numeric.averaging import SumAverager
 
 S = sgdm.Eigenvalues([0.5, 1, 1.5, 2])
 PAPER = sgdm.heavy_ball(gamma=0.4, momentum=0.5)
@@ -255,3 +257,9 @@ def test_results_print_all_digits_pickle_and_leave_no_trace():
         assert "0.66837629184963017268598756178827" in text
     assert pickle.loads(pickle.dumps(result)) == result != half(S, PAPER, digits=31)
     assert half(*pickle.loads(pickle.dumps((S, PAPER))), digits=32) == result
+
+
+def test_eigenvalues_too_close_to_order_both_lie_within_the_edges():
+    balls = np.array([flint.arb(1), flint.arb(1, 1e-30)], dtype=object)
+    edges = SumAverager(BALLS, balls, np.array([0.5, 0.5])).edges
+    assert all(edge.contains(ball) for edge in edges for ball in balls)
