@@ -47,7 +47,7 @@ class Curve(Result):
         return {"loss": self.loss} | ({} if self.mse is None else {"mse": self.mse})
 
     def _report(self) -> Report:
-        notes = ["Every digit is certified by ball arithmetic."] * bool(self.digits and self.mse is None)
+        notes = ["Every digit is certified by ball arithmetic."] * (self.loss.dtype == object)
         title = f"The mean loss ½‖Ax − b‖², by the {self.model} model."
         return step_table(title, self._columns(), self.digits or CURVE_DIGITS, notes)
 

@@ -185,3 +185,9 @@ def test_a_curve_too_large_to_compress_is_refused(monkeypatch):
     with pytest.raises(sgdm.InputError, match="fewer steps"):
         sgdm.loss_curve(sgdm.MarchenkoPastur(2), ringing, batch_fraction=1, steps=5000)
     assert sgdm.loss_curve(sgdm.MarchenkoPastur(0.5), PAPER, batch_fraction=0.5, steps=2000).loss[-1] > 0.25
+
+
+def test_only_a_curve_run_in_balls_is_called_certified():
+    method = sgdm.heavy_ball(lr=0.1, momentum=0.5)
+    assert "certified" in str(sgdm.loss_curve(S, method, batch_size=2, steps=3, digits=20))
+    assert "certified" not in str(sgdm.loss_curve(S, method, batch_size=2, steps=3))
