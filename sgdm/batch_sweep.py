@@ -1,7 +1,7 @@
 """The best rate, or the fewest steps to a target loss, against the batch size."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sgdm.analysis import analysis_of
-from sgdm.choice import exact_real
+from sgdm.choice import as_searched, exact_real
 from sgdm.numeric.arithmetic import Floats, Scalar
 from sgdm.numeric.progress import Progress, silent
 from sgdm.report import Report, hyperparameter, number, words
@@ -17,7 +17,7 @@ from sgdm.results import Result, optional, result
 from sgdm.setting import Setting
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.rules import Method, UpdateRule
-from sgdm.tuning import best_rate, paper_choices
+from sgdm.tuning import Optimum, best_rate, paper_choices
 from sgdm.writing import FilePath, write_csv
 
 if TYPE_CHECKING:
@@ -123,12 +123,15 @@ class BatchRequest:
 def gap_sweep(request: BatchRequest, progress: Progress) -> BatchSweep:
     rule, digits, settings = request.rule, request.digits, request.settings()
     methods, analyses, printed = [], [], []
+    searched: list[Collection[str]] = []
     for done, setting in enumerate(settings):
         progress("Sweeping the batch", done, len(settings))
         values = request.values(setting)
         is_set = len(values) == len(rule.hyperparameters)
-        methods.append(rule(**values) if is_set else best_rate(setting, rule, values, digits, silent).method)
-        analyses.append(analysis_of(setting, methods[-1], ("rate", "gap", "converges"), digits, silent))
+        best = Optimum(rule(**values), False) if is_set else best_rate(setting, rule, values, digits, silent)
+        methods.append(best.method)
+        searched.append(best.rough)
+        analyses.append(analysis_of(setting, best.method, ("rate", "gap", "converges"), digits, silent))
         if not values and (paper := paper_choices(setting, rule, digits).get("proposition5")):
             printed.append(
                 analysis_of(replace(setting, problem=setting.spectrum), paper, ["gap"], digits, silent).gap
@@ -145,7 +148,7 @@ def gap_sweep(request: BatchRequest, progress: Progress) -> BatchSweep:
         )
     dtype = object if digits else float
     return replace(
-        _common(request, settings, methods, steps),
+        _common(request, settings, methods, searched, steps),
         rate=np.array([analysis.rate for analysis in analyses], dtype=dtype),
         gap=np.array(gaps, dtype=dtype),
         converges=np.array([bool(analysis.converges) for analysis in analyses]),
@@ -166,6 +169,7 @@ def steps_sweep(
             f"The target loss must be above the least loss of this problem, which is {least:.6g}."
         )
     methods, models, counts, warnings = [], [], [], []
+    searched: list[Collection[str]] = []
     for done, setting in enumerate(settings):
 
         def report(task: str, calls: int, total: int, done: int = done) -> None:
@@ -174,6 +178,7 @@ def steps_sweep(
         forecast = setting.forecast(model)
         tuned, count = fewest_steps(forecast, request.rule, request.values(setting), target, most, report)
         methods.append(tuned.method)
+        searched.append([axis.name for axis in tuned.axes])
         models.append(tuned.model)
         counts.append(count)
         if setting.data and count:
@@ -181,30 +186,40 @@ def steps_sweep(
             warnings += [f"At a batch of {setting.batch_size}: {doubt}" for doubt in doubts]
     if None in counts:
         warnings.append(f"Some batches do not reach the target in {most:,} steps; raise the limit (--steps).")
-    common = _common(request, settings, methods, [math.inf if count is None else count for count in counts])
+    steps = [math.inf if count is None else count for count in counts]
+    common = _common(request, settings, methods, searched, steps)
     return replace(
         common, target_loss=target, steps=tuple(counts), model=tuple(models), warnings=tuple(warnings)
     )
 
 
 def _common(
-    request: BatchRequest, settings: list[Setting], methods: list[Method], steps: list[float]
+    request: BatchRequest,
+    settings: list[Setting],
+    methods: list[Method],
+    searched: list[Collection[str]],
+    steps: list[float],
 ) -> BatchSweep:
+    """``searched`` names, for each batch, the values that a float search left."""
     n, digits = request.setting.problem.n, request.digits
     fractions = np.array([float(setting.zeta) for setting in settings])
     critical = _critical(fractions, np.array(steps))
 
-    def column(values: list[Fraction]) -> Scalar:
-        return np.array([exact_real(value, digits) for value in values])
+    def column(name: str, values: list[Fraction]) -> Scalar:
+        shown = [
+            as_searched(value) if name in names else exact_real(value, digits)
+            for value, names in zip(values, searched, strict=True)
+        ]
+        return np.array(shown, dtype=object if digits else float)
 
     has_lr = n and "gamma" in request.rule.hyperparameters
     return BatchSweep(
         batch_fraction=fractions,
         batch_size=np.array([int(setting.batch_size) for setting in settings]) if n else None,
         parameters={
-            name: column([m.parameters[name] for m in methods]) for name in request.rule.hyperparameters
+            name: column(name, [m.parameters[name] for m in methods]) for name in request.rule.hyperparameters
         },
-        lr=column([s.lr(m.parameters["gamma"]) for s, m in zip(settings, methods, strict=True)])
+        lr=column("gamma", [s.lr(m.parameters["gamma"]) for s, m in zip(settings, methods, strict=True)])
         if has_lr
         else None,
         critical_batch_fraction=critical and float(f"{critical:.2g}"),

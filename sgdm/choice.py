@@ -52,6 +52,12 @@ def exact_real(value: Fraction, digits: int | None) -> Real:
         return real(BALLS.number(value), digits)
 
 
+def as_searched(value: Fraction) -> Printed:
+    """A value that a float search left, which has no more digits to give."""
+    shortest = Decimal(repr(float(value))).normalize()
+    return Printed(float(value), len(shortest.as_tuple().digits) if shortest == value else FLOAT_DIGITS)
+
+
 def choice_of(
     setting: Setting,
     method: Method,
@@ -61,7 +67,7 @@ def choice_of(
     progress: Progress,
     searched: Collection[str] = (),
 ) -> Choice:
-    """``searched`` names the values that a float search left, which have no more digits to give."""
+    """``searched`` names the values that a float search left."""
     analysis = analysis_of(setting, method, _NAMES, digits, progress)
     gamma = method.parameters.get("gamma")
     margin = _margin(gamma, analysis.gamma_max, digits)
@@ -75,7 +81,7 @@ def choice_of(
 
     def value_of(name: str, value: Fraction) -> Real:
         if name in searched:
-            return Printed(float(value), len(Decimal(repr(float(value))).normalize().as_tuple().digits))
+            return as_searched(value)
         return exact_real(value, digits) if digits else Printed(float(value), shown)
 
     parameters = {name: value_of(name, value) for name, value in method.parameters.items()}
@@ -94,7 +100,7 @@ def choice_of(
         gamma_max=analysis.gamma_max,
         margin=margin,
         loss_limit=analysis.loss_limit,
-        lr=value_of("lr", setting.lr(gamma)) if knows_n and gamma else None,
+        lr=value_of("gamma", setting.lr(gamma)) if knows_n and gamma else None,
         enclosures=analysis.enclosures,
         digits=digits,
         warnings=tuple(warnings),

@@ -104,3 +104,12 @@ def test_on_data_a_map_over_momentum_agrees_with_analyze():
     methods = (sgdm.heavy_ball(gamma=0.008, momentum=momentum) for momentum in grid.axes["Delta"])
     assert list(grid.converges) == [sgdm.analyze(data, method, batch_size=3).converges for method in methods]
     assert 0 < grid.converges.sum() < 6
+
+
+@pytest.mark.parametrize("goal", [{}, {"target_loss": 0.3, "noise": 0}])
+def test_searched_values_are_not_padded_to_the_digits_asked(goal, tmp_path):
+    swept = sgdm.sweep(S, sgdm.nesterov, points=2, digits=25, **goal)
+    swept.to_csv(tmp_path / "sweep.csv")
+    for row in csv.DictReader((tmp_path / "sweep.csv").read_text().splitlines()):
+        assert all(len(row[name].lstrip("0.")) <= 18 for name in ("gamma", "Delta", "lr"))
+        assert float(row["lr"]) == pytest.approx(float(row["gamma"]) * int(row["batch_size"]) / 2)
