@@ -1,7 +1,7 @@
 """The best rate, or the fewest steps to a target loss, against the batch size."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from sgdm.report import Report, hyperparameter, number, words
 from sgdm.results import Result, optional, result
 from sgdm.setting import Setting
 from sgdm.symbolic.errors import InputError
-from sgdm.symbolic.rules import Method, UpdateRule
+from sgdm.symbolic.rules import UpdateRule
 from sgdm.tuning import Optimum, best_rate, paper_choices
 from sgdm.writing import FilePath, write_csv
 
@@ -122,15 +122,13 @@ class BatchRequest:
 
 def gap_sweep(request: BatchRequest, progress: Progress) -> BatchSweep:
     rule, digits, settings = request.rule, request.digits, request.settings()
-    methods, analyses, printed = [], [], []
-    searched: list[Collection[str]] = []
+    optima, analyses, printed = [], [], []
     for done, setting in enumerate(settings):
         progress("Sweeping the batch", done, len(settings))
         values = request.values(setting)
         is_set = len(values) == len(rule.hyperparameters)
         best = Optimum(rule(**values), False) if is_set else best_rate(setting, rule, values, digits, silent)
-        methods.append(best.method)
-        searched.append(best.rough)
+        optima.append(best)
         analyses.append(analysis_of(setting, best.method, ("rate", "gap", "converges"), digits, silent))
         if not values and (paper := paper_choices(setting, rule, digits).get("proposition5")):
             printed.append(
@@ -148,7 +146,7 @@ def gap_sweep(request: BatchRequest, progress: Progress) -> BatchSweep:
         )
     dtype = object if digits else float
     return replace(
-        _common(request, settings, methods, searched, steps),
+        _common(request, settings, optima, steps),
         rate=np.array([analysis.rate for analysis in analyses], dtype=dtype),
         gap=np.array(gaps, dtype=dtype),
         converges=np.array([bool(analysis.converges) for analysis in analyses]),
@@ -168,8 +166,7 @@ def steps_sweep(
         raise InputError(
             f"The target loss must be above the least loss of this problem, which is {least:.6g}."
         )
-    methods, models, counts, warnings = [], [], [], []
-    searched: list[Collection[str]] = []
+    optima, models, counts, warnings = [], [], [], []
     for done, setting in enumerate(settings):
 
         def report(task: str, calls: int, total: int, done: int = done) -> None:
@@ -177,8 +174,7 @@ def steps_sweep(
 
         forecast = setting.forecast(model)
         tuned, count = fewest_steps(forecast, request.rule, request.values(setting), target, most, report)
-        methods.append(tuned.method)
-        searched.append([axis.name for axis in tuned.axes])
+        optima.append(Optimum.of_finite_run(tuned))
         models.append(tuned.model)
         counts.append(count)
         if setting.data and count:
@@ -187,28 +183,24 @@ def steps_sweep(
     if None in counts:
         warnings.append(f"Some batches do not reach the target in {most:,} steps; raise the limit (--steps).")
     steps = [math.inf if count is None else count for count in counts]
-    common = _common(request, settings, methods, searched, steps)
+    common = _common(request, settings, optima, steps)
     return replace(
         common, target_loss=target, steps=tuple(counts), model=tuple(models), warnings=tuple(warnings)
     )
 
 
 def _common(
-    request: BatchRequest,
-    settings: list[Setting],
-    methods: list[Method],
-    searched: list[Collection[str]],
-    steps: list[float],
+    request: BatchRequest, settings: list[Setting], optima: list[Optimum], steps: list[float]
 ) -> BatchSweep:
-    """``searched`` names, for each batch, the values that a float search left."""
     n, digits = request.setting.problem.n, request.digits
     fractions = np.array([float(setting.zeta) for setting in settings])
     critical = _critical(fractions, np.array(steps))
+    methods = [best.method for best in optima]
 
     def column(name: str, values: list[Fraction]) -> Scalar:
         shown = [
-            as_searched(value) if name in names else exact_real(value, digits)
-            for value, names in zip(values, searched, strict=True)
+            as_searched(value) if name in best.rough else exact_real(value, digits)
+            for value, best in zip(values, optima, strict=True)
         ]
         return np.array(shown, dtype=object if digits else float)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 from sgdm.analysis import certification
 from sgdm.choice import Choice, choice_of, rows_of
@@ -21,6 +22,9 @@ from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import Number, exact
 from sgdm.symbolic.methods import heavy_ball
 from sgdm.symbolic.rules import Method, UpdateRule, system_of
+
+if TYPE_CHECKING:
+    from sgdm.numeric.finite_run import Tuned
 
 _OUT_OF_REACH = 10**5
 
@@ -101,6 +105,15 @@ class Optimum:
     # The names whose values are floats from a search.
     rough: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of_finite_run(cls, tuned: "Tuned") -> "Optimum":
+        return cls(
+            tuned.method,
+            is_global=False,
+            searched=tuple(axis.description for axis in tuned.axes),
+            rough=tuple(axis.name for axis in tuned.axes),
+        )
 
 
 def tune(
@@ -224,12 +237,7 @@ def _best_loss(
 
     forecast = setting.forecast(model)
     tuned = best_at_step(forecast, rule, fixed, steps, progress)
-    optimum = Optimum(
-        tuned.method,
-        False,
-        tuple(axis.description for axis in tuned.axes),
-        tuple(axis.name for axis in tuned.axes),
-    )
+    optimum = Optimum.of_finite_run(tuned)
     if not forecast.is_saturated(tuned.method, steps, tuned.model):
         ends = flat_range(forecast, tuned, steps)
         return optimum, tuned.model, ends and (Printed(ends[0], 3), Printed(ends[1], 3))
