@@ -1,4 +1,4 @@
-"""Modules that release 1.0's pickles and manual name, under the paths that they had."""
+"""Modules that stored pickles name, under the paths that they had."""
 
 import sys
 from collections.abc import Sequence
@@ -10,7 +10,6 @@ from types import ModuleType
 # An old path, and the modules that now hold its names.
 _MOVED = {
     "numeric.listed": ["numeric.problems.listed"],
-    "numeric.modes": ["numeric.model"],
     "numeric.spectra": [
         f"numeric.problems.{name}"
         for name in ("spectrum", "finite", "eigenvalues", "marchenko_pastur", "power_law")
@@ -20,7 +19,6 @@ _MOVED = {
     "symbolic.eigensystem": ["symbolic.theory.eigensystem"],
     "symbolic.entries": ["symbolic.theory.entries"],
     "symbolic.linear_system": ["_moved"],
-    "symbolic.methods": ["symbolic.optimisers.methods"],
     "symbolic.rules": ["symbolic.optimisers.rules"],
     "symbolic.steps": ["symbolic.drafts.steps"],
 }

@@ -1,0 +1,63 @@
+"""What each release stored and printed. These tests detect change; they do not show that a value is right."""
+
+import csv
+import json
+import pickle
+
+import pytest
+from cases import COMMAND_LINES, HERE, behaviour, writes_csv
+
+SHOWN = {number: json.loads((HERE / f"format{number}/pickles.json").read_text()) for number in (1, 2)}
+
+
+def assert_kept(new, old, tolerance, place=""):
+    """Keys and warnings may be added, and a float may move by rounding."""
+    if isinstance(old, dict):
+        for key, value in old.items():
+            if key == "warnings":
+                assert set(value) <= set(new[key]), place
+            else:
+                assert_kept(new[key], value, tolerance, f"{place}.{key}")
+    elif isinstance(old, list):
+        for index, (now, then) in enumerate(zip(new, old, strict=True)):
+            assert_kept(now, then, tolerance, f"{place}[{index}]")
+    else:
+        assert new == (pytest.approx(old, rel=tolerance, abs=0) if isinstance(old, float) else old), place
+
+
+def cells(path):
+    def cell(text):
+        try:
+            return float(text) if len(text) < 25 else text
+        except ValueError:
+            return text
+
+    with path.open(newline="") as stream:
+        return [list(map(cell, row)) for row in csv.reader(stream)]
+
+
+@pytest.mark.parametrize(("number", "name"), [(number, name) for number in SHOWN for name in SHOWN[number]])
+def test_a_stored_object_opens_whole_and_can_be_stored_again(number, name):
+    kind = name.partition("-")[0]
+    stored = pickle.loads((HERE / f"format{number}/{name}.pickle").read_bytes())
+    for copy in (stored, pickle.loads(pickle.dumps(stored))):
+        assert repr(copy)
+        assert_kept(behaviour(kind, copy), SHOWN[number][name], 1e-9)
+
+
+@pytest.mark.parametrize("name", COMMAND_LINES[2])
+def test_a_command_writes_what_it_wrote(name, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(HERE / "format2")
+    table = tmp_path / "table.csv"
+    arguments = [*COMMAND_LINES[2][name].split(), "--json"]
+    if writes_csv(name):
+        arguments += ["--output", table]
+    written = json.loads(cli(*arguments).out)
+    # A search stops anywhere within its tolerance.
+    tolerance = 1e-2 if name in ("tune_steps", "sweep_target") else 1e-9
+    for number, commands in COMMAND_LINES.items():
+        if name in commands:
+            store = HERE / f"format{number}"
+            assert_kept(written, json.loads((store / f"{name}.json").read_text()), tolerance)
+            if writes_csv(name):
+                assert_kept(cells(table), cells(store / f"{name}.csv"), tolerance)
