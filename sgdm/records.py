@@ -11,7 +11,7 @@ from sgdm.numeric.model import Problem
 from sgdm.numeric.recipes import described
 from sgdm.output.results import Recorded
 from sgdm.symbolic.optimisers.methods import name_of
-from sgdm.symbolic.optimisers.rules import Method, UpdateRule, in_pytorch_units
+from sgdm.symbolic.optimisers.rules import Method, UpdateRule, in_pytorch_units, text_to_type
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=Recorded)
@@ -54,7 +54,7 @@ def _argument(value: object) -> object:
     if isinstance(value, Problem):
         return value.recipe
     if isinstance(value, UpdateRule):
-        return {"name": name_of(value), "text": value.text, "step": value.step}
+        return {"name": name_of(value), "text": text_to_type(value), "step": value.step}
     if isinstance(value, Method):
         values = {**value.parameters, **value.schedules, **in_pytorch_units(value)}
         return {"rule": _argument(value.rule), "values": described(values)}

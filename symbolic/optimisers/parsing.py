@@ -66,12 +66,26 @@ def _spell(letter: str) -> str:
 
 
 @dataclass(frozen=True)
+class GradientCall:
+    """A call g(point), with the text it was read from."""
+
+    point: Expr
+    source: str
+
+
+@dataclass(frozen=True)
 class Assignment:
-    """One statement of an update rule, with the text it was read from."""
+    """One statement of an update rule, with the text it was read from.
+
+    In ``value`` each of its ``calls`` stands as g. ``reads`` has the names in their arguments too, and has g
+    only where that is bare.
+    """
 
     target: sympy.Symbol
     value: Expr
     source: str
+    reads: frozenset[sympy.Symbol]
+    calls: tuple[GradientCall, ...]
 
 
 @dataclass(frozen=True)
@@ -179,6 +193,8 @@ class _Parser:
         self.is_function = is_function
         self.position = 0
         self.depth = 0
+        # The calls of g in the assignment that is being read, by the symbols that stand for them.
+        self.gradients: dict[sympy.Dummy, GradientCall] | None = None
 
     @property
     def token(self) -> _Token:
@@ -212,10 +228,18 @@ class _Parser:
         target = sympy.Symbol(canonical_name(self.advance().text))
         self.expect("=", "+=", "-=", "*=")
         operator = self.advance().text
+        self.gradients = {}
         value = self.sum()
         self.expect("", ";", "\n")
         value = {"=": value, "+=": target + value, "-=": target - value, "*=": target * value}[operator]
-        return Assignment(target, value, self.text[first.start : self.token.start].strip())
+        calls = tuple(self.gradients.values())
+        reads = value.free_symbols.union(*(call.point.free_symbols for call in calls)) - set(self.gradients)
+        value = value.xreplace(dict.fromkeys(self.gradients, sympy.Symbol("g")))
+        return Assignment(target, value, self.read_since(first), frozenset(reads), calls)
+
+    def read_since(self, first: _Token) -> str:
+        """The text from this token on, without a comment."""
+        return self.text[first.start : self.token.start].partition("#")[0].strip()
 
     def sum(self) -> Expr:
         terms = [self.product()]
@@ -283,6 +307,10 @@ class _Parser:
     def call(self, name: str, token: _Token) -> Expr:
         if self.is_function and self.is_function(name):
             return sympy.Function(name)(*self.bracketed(")", several=True))
+        if name == "g" and self.gradients is not None:
+            gradient, point = sympy.Dummy("g"), self.bracketed(")")[0]
+            self.gradients[gradient] = GradientCall(point, self.read_since(token))
+            return gradient
         if name.lower() not in self.functions:
             self.fail(f"Unknown function {name}; for a product write {name}*(…)", token)
         count = self.functions[name.lower()][1]

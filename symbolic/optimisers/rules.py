@@ -1,6 +1,7 @@
 """Update rules, and methods: rules whose hyperparameters have values."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import cast
@@ -10,7 +11,12 @@ import sympy
 from sgdm.symbolic.errors import InputError, suggestion
 from sgdm.symbolic.exact import Number, exact
 from sgdm.symbolic.factoring import factored
-from sgdm.symbolic.optimisers.parsing import canonical_name, parse_assignments
+from sgdm.symbolic.optimisers.gradients import (
+    require_one_gradient_at_x,
+    require_plain_meaning,
+    unused_temporaries,
+)
+from sgdm.symbolic.optimisers.parsing import Assignment, canonical_name, parse_assignments
 from sgdm.symbolic.optimisers.schedules import Schedule, Value, as_schedule, constants_of
 from sgdm.symbolic.optimisers.state_space import StateSpace, state_space
 from sgdm.symbolic.symbols import gamma
@@ -25,7 +31,8 @@ class UpdateRule:
     ``x`` is the parameter and ``g`` the batch gradient at x, from before the step. A name that is
     read before it is assigned is state, one assigned first is a temporary, and one never assigned
     is a hyperparameter, except ``t`` and beside it ``T``: the step number and the number of steps.
-    State starts at rest: buffers at zero, copies of x at x₀.
+    State starts at rest: buffers at zero, copies of x at x₀. The gradient may be written ``g(x)``, and must
+    be where the rule steps from another point.
 
     Args:
         text: The assignments, parted by semicolons or lines. It is parsed, never evaluated.
@@ -46,8 +53,14 @@ class UpdateRule:
     _in_pytorch: str | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        assignments = parse_assignments(self.text)
+        require_one_gradient_at_x(assignments)
+        self._build(assignments)
+        require_plain_meaning(assignments, self._space)
+
+    def _build(self, assignments: list[Assignment]) -> None:
         named = None if self.step is None else canonical_name(str(self.step))
-        space = state_space(parse_assignments(self.text), named)
+        space = state_space(assignments, named)
         vars(self).update(_space=space, step=space.step and space.step.name)
 
     def __getstate__(self) -> dict[str, str | None]:
@@ -55,7 +68,8 @@ class UpdateRule:
 
     def __setstate__(self, state: Mapping[str, object]) -> None:
         vars(self).update(text=state["text"], step=state.get("step"), _in_pytorch=state.get("in_pytorch"))
-        self.__post_init__()
+        # A stored rule keeps the meaning that it had, so it is not asked whether it means something else.
+        self._build(parse_assignments(self.text))
 
     @property
     def hyperparameters(self) -> tuple[str, ...]:
@@ -184,11 +198,32 @@ def with_decay(rule: UpdateRule) -> UpdateRule:
     """The rule with the hyperparameter wd: its own, or else one that adds wd·x to the gradient."""
     if "wd" in rule.hyperparameters:
         return rule
-    if any(assignment.target.name == "wd" for assignment in parse_assignments(rule.text)):
+    assignments = parse_assignments(rule.text)
+    if any(assignment.target.name == "wd" for assignment in assignments):
         raise InputError("wd is a variable of this rule, so it cannot also be the weight decay; rename it.")
-    return spelt_in_pytorch(
-        UpdateRule(_DECAY + rule.text, rule.step), rule._in_pytorch and _DECAY + rule._in_pytorch
-    )
+    text = _DECAY + rule.text
+    if calls := [call.source for assignment in assignments for call in assignment.calls]:
+        # No bare g may stand beside the call, and by then x may have moved.
+        old = "x_before"
+        while old in canonical_name(rule.text):
+            old += "_"
+        sources = (each.source.replace(calls[0], f"({calls[0]} + wd*{old})") for each in assignments)
+        text = "; ".join([f"{old} = x", *sources])
+    # Built as a stored rule is, for it may come from one.
+    in_pytorch, result = rule._in_pytorch and _DECAY + rule._in_pytorch, object.__new__(UpdateRule)
+    result.__setstate__({"text": text, "step": rule.step, "in_pytorch": in_pytorch})
+    return result
+
+
+def text_to_type(rule: UpdateRule) -> str:
+    """A text that gives this rule when it is typed. That of a stored rule may be refused as ambiguous."""
+    assignments = parse_assignments(rule.text)
+    with suppress(InputError):
+        require_plain_meaning(assignments, rule._space)
+        return rule.text
+    while unused := unused_temporaries(assignments, rule._space):
+        del assignments[unused[-1]]
+    return "; ".join(["g = g(x)", *(assignment.source for assignment in assignments)])
 
 
 def partly_set(rule: UpdateRule, given: Mapping[str, Value]) -> Method:

@@ -41,6 +41,9 @@ _NO_DESCENT = "A steady gradient does not keep x moving, so the rule does not mi
 x, g = Symbol("x"), Symbol("g")
 _k = sympy.Dummy("k")
 
+# A linear form: the coefficient of each state variable from before the step, that of g, and the constant.
+Form = list[Expr]
+
 _RESERVED = {
     "s": "an eigenvalue",
     "z": "the variable of the generating functions",
@@ -138,7 +141,7 @@ class StateSpace:
 
 def state_space(assignments: list[Assignment], step: str | None = None) -> StateSpace:
     """Run the assignments on symbols, and refuse a rule that is outside the theory."""
-    state, hyperparameters = _classify(assignments)
+    state, hyperparameters = classify(assignments)
     calls: dict[Expr, Symbol] = {}
     update = _update(assignments, state, calls)
     clock = [name for name in hyperparameters if name.name in CLOCK and t in hyperparameters]
@@ -173,19 +176,19 @@ def _step(space: StateSpace, name: str | None) -> Symbol | None:
     return Symbol(name)
 
 
-def _classify(assignments: list[Assignment]) -> tuple[tuple[Symbol, ...], tuple[Symbol, ...]]:
+def classify(assignments: list[Assignment]) -> tuple[tuple[Symbol, ...], tuple[Symbol, ...]]:
     """The state variables (read, then assigned) and the hyperparameters (never assigned)."""
     if len(assignments) > MAX_ASSIGNMENTS:
         raise InputError(f"The rule is too large: the limit is {MAX_ASSIGNMENTS} assignments.")
     assigned: set[Symbol] = set()
     read_first: set[Symbol] = set()
     for assignment in assignments:
-        for symbol in sorted(assignment.value.free_symbols | {assignment.target}, key=str):
+        for symbol in sorted(assignment.reads | {assignment.target}, key=str):
             if symbol.name in _RESERVED:
-                _refuse(assignment, f"the name {symbol} is reserved for {_RESERVED[symbol.name]}")
+                refuse(assignment, f"the name {symbol} is reserved for {_RESERVED[symbol.name]}")
         if assignment.target == t:
-            _refuse(assignment, "t is the step number, which counts by itself from 0")
-        read_first |= assignment.value.free_symbols - assigned
+            refuse(assignment, "t is the step number, which counts by itself from 0")
+        read_first |= assignment.reads - assigned
         assigned.add(assignment.target)
     if x not in assigned:
         raise InputError("The rule never assigns x, the parameter. An example is: x = x - gamma*g")
@@ -208,13 +211,35 @@ def _classify(assignments: list[Assignment]) -> tuple[tuple[Symbol, ...], tuple[
 def _update(
     assignments: list[Assignment], state: tuple[Symbol, ...], calls: dict[Expr, Symbol]
 ) -> ImmutableMatrix:
-    """The new state's coefficients, with a column for each old state variable and one for g.
+    """The new state's coefficients, with a column for each old state variable and one for g."""
+    rows = last_forms(assignments, state, calls)
+    for name in state:
+        if rows[name][-1] != 0:
+            raise InputError(
+                f"The rule adds a constant to {name} at every step. A drift is outside the theory; "
+                "for a step counter, write t."
+            )
+    return ImmutableMatrix([rows[name][:-1] for name in state])
+
+
+def last_forms(
+    assignments: list[Assignment], state: tuple[Symbol, ...], calls: dict[Expr, Symbol]
+) -> dict[Symbol, Form]:
+    """What each name holds at the end of the step."""
+    targets = (assignment.target for assignment in assignments)
+    return dict(zip(targets, linear_forms(assignments, state, calls), strict=True))
+
+
+def linear_forms(
+    assignments: list[Assignment], state: tuple[Symbol, ...], calls: dict[Expr, Symbol]
+) -> list[Form]:
+    """The value of each assignment.
 
     A call in a rule that uses t gets a symbol, which is entered in ``calls``.
     """
     variables, room = [*state, g], MAX_TERMS
     values: dict[Symbol, Expr] = {}
-    rows: dict[Symbol, list[Expr]] = {}
+    rows = []
     for assignment in assignments:
         try:
             value = _substituted(assignment, values).replace(
@@ -223,18 +248,13 @@ def _update(
             )
             row, terms = _linear_form(assignment, value, variables, room)
         except ZeroDivisionError:
-            _refuse(assignment, "it divides by zero")
+            refuse(assignment, "it divides by zero")
         except TooLargeError:
-            _refuse(assignment, f"it is {_TOO_LARGE}")
+            refuse(assignment, f"it is {_TOO_LARGE}")
         values[assignment.target] = sympy.Add(*map(sympy.Mul, row, [*variables, sympy.S.One]))
-        rows[assignment.target], room = row, room - terms
-    for name in state:
-        if rows[name][-1] != 0:
-            raise InputError(
-                f"The rule adds a constant to {name} at every step. A drift is outside the theory; "
-                "for a step counter, write t."
-            )
-    return ImmutableMatrix([rows[name][:-1] for name in state])
+        rows.append(row)
+        room -= terms
+    return rows
 
 
 def _substituted(assignment: Assignment, values: dict[Symbol, Expr]) -> Expr:
@@ -247,23 +267,21 @@ def _substituted(assignment: Assignment, values: dict[Symbol, Expr]) -> Expr:
     if len(nodes) == _MAX_NODES or max(numbers, default=0).bit_length() > _MAX_BITS:
         raise TooLargeError
     if len({node.base for node in nodes if node.is_Pow and not node.exp.is_Integer}) > MAX_ROOTS:
-        _refuse(assignment, f"it is too large: the limit is {MAX_ROOTS} roots; name some and set them")
+        refuse(assignment, f"it is too large: the limit is {MAX_ROOTS} roots; name some and set them")
     if value.has(sympy.zoo, sympy.nan):
         raise ZeroDivisionError
     return value
 
 
-def _linear_form(
-    assignment: Assignment, value: Expr, variables: list[Symbol], room: int
-) -> tuple[list[Expr], int]:
+def _linear_form(assignment: Assignment, value: Expr, variables: list[Symbol], room: int) -> tuple[Form, int]:
     """The coefficient of each variable and then the constant, and how many terms they have."""
     nonlinear = "it is nonlinear in the gradient or the state, as Adam is; the theory is linear"
     if not value.is_polynomial(*variables):
-        _refuse(assignment, nonlinear)
+        refuse(assignment, nonlinear)
     if value.atoms(sympy.Function, sympy.Min, sympy.Max, sympy.NumberSymbol, type(sympy.I)) or any(
         not (2 * power.exp).is_Integer for power in value.atoms(sympy.Pow)
     ):
-        _refuse(
+        refuse(
             assignment, "coefficients may use only + - * /, whole powers and sqrt; name the rest and set it"
         )
     field = Field(value, *variables, most_terms=_WORKING_TERMS)
@@ -275,12 +293,12 @@ def _linear_form(
     for variable in variables:
         slope, top = divmod(top, field.of(variable)[0])
         if any(field.coefficients(slope, other)[1:] for other in variables):
-            _refuse(assignment, nonlinear)
+            refuse(assignment, nonlinear)
         slopes.append(slope)
     return [field.factored((part, bottom)) for part in (*slopes, top)], terms
 
 
-def _refuse(assignment: Assignment, reason: str) -> NoReturn:
+def refuse(assignment: Assignment, reason: str) -> NoReturn:
     raise InputError(f"Cannot use `{assignment.source[:80]}`: {reason}.")
 
 
