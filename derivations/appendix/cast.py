@@ -25,6 +25,7 @@ class Cast:
         symbol, transfer = page.symbol, space.transfer
         self.order, self.decays = len(transfer.denominator), transfer.decay != 0
         self.is_stream, self.has_own_noise = law == "stream", law != "paper"
+        self.is_model = law in ("paper", "haar")  # The variance is not that of any given matrix's batches.
         self.z, self.n, self.s = symbol("z", "@z"), symbol("n", "@n"), symbol("s", "@s_j")
         self.batch = symbol("B", "@B") if self.is_stream else symbol("zeta", "@zeta")
         self.load = self.batch * self.s
@@ -53,6 +54,21 @@ class Cast:
         definitions = {name: a for name, a in self.page.definitions.items() if name != self.alpha}
         powers = (f.as_base_exp() for f in sympy.Mul.make_args(factored(written_out(value, definitions))))
         return sympy.Mul(*(self.tidy(base) ** exponent for base, exponent in powers))
+
+    def hypotheses(self, *, noise: bool = True, ridge: bool = False) -> str:
+        """The sentences that open a result, so that it stays true when it is quoted alone.
+
+        A result needs ``noise`` unless it holds for any gradients, and ``ridge`` if it rests on θ_j.
+        """
+        if not noise:
+            text = r"Let Assumption~\ref{asm:method} hold."
+        elif self.is_model:
+            text = r"Let Assumption~\ref{asm:method} hold, in the model of Definition~\ref{def:noise}."
+        else:
+            text = r"Let Assumptions~\ref{asm:method} and~\ref{asm:noise} hold."
+        if ridge and self.decays:
+            text += r" Suppose that no denominator in \eqref{ridge} vanishes."
+        return text
 
     def own(self, text: str, otherwise: str = "") -> str:
         """The text, if the law keeps each mode's own noise."""

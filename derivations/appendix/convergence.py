@@ -34,14 +34,20 @@ def stability(cast: Cast) -> list[Expr]:
     margins = [cast.explicit(margin) for margin in generic]
     margins = [new if size(new) <= 60 else old for old, new in zip(generic, margins, strict=True)]
     with page.result("lemma", "stability", "Stability"):
-        page.say(r"Mode $j$ is stable if and only if its \emph{margins} are positive:")
+        page.say(
+            cast.hypotheses(noise=False),
+            r" Mode $j$ is stable if and only if its \emph{margins} are positive:",
+        )
         page.show("margins", *((margin, ">", "0") for margin in margins))
     rewritten = [(old, new) for old, new in zip(generic, margins, strict=True) if old != new]
     with page.proof("the Schur–Cohn criterion", by_hand=""):
         page.say(
-            f"By the Schur--Cohn criterion in Jury's form, a real monic polynomial of degree {order} has its "
-            f"roots "
-            "in the open unit disc if and only if certain polynomials in its coefficients are positive."
+            "By the Schur--Cohn criterion in Jury's form, the mode is stable if and only if ",
+            generic[0],
+            *(part for margin in generic[1:-1] for part in (", ", margin)),
+            " and ",
+            generic[-1],
+            " are positive.",
         )
         if rewritten:
             page.say(
@@ -61,7 +67,7 @@ def _by_hurwitz(cast: Cast) -> None:
     d = [page.symbol(f"omega_{i}_j", f"@omega_{{{i},j}}", a) for i, a in enumerate(rising)]
     hurwitz = ImmutableMatrix(order, order, lambda i, k: dict(enumerate(d[::-1])).get(2 * k - i + 1, 0))
     with page.result("lemma", "stability", "Stability"):
-        page.say("Put")
+        page.say(cast.hypotheses(noise=False), " Put")
         page.define(None, d)
         page.say(
             r"Mode $j$ is stable if and only if its \emph{margins} are positive. These are ",
@@ -94,7 +100,10 @@ def convergence(cast: Cast) -> None:
     # With τ = −1 a stable mode has τ·q_j < 1 anyway.
     own = r" and has $@tau @q_j(1) < 1$" * (cast.law in ("haar", "stream"))
     with page.result("theorem", "convergence", "Convergence"):
-        page.say(rf"Call the hyperparameters \emph{{admissible}} if every mode is stable{own}, and")
+        page.say(
+            cast.hypotheses(ridge=True),
+            rf" Call the hyperparameters \emph{{admissible}} if every mode is stable{own}, and",
+        )
         page.show("threshold", (_kernel_mass(cast), "<", "1"))
         page.say(r"The sum is $\tilde{@K}(1)$. If they are admissible, then $@psi(t)$ converges to")
         limit = rf"\frac{{1}}{{1 - \tilde{{@K}}(1)}} \Bigl({floor}\Bigr)"
@@ -137,9 +146,10 @@ def convergence(cast: Cast) -> None:
     if not cast.is_stream:
         with page.result("remark", "isotropic", "Random targets"):
             page.say(
-                r"The loss is linear in the data $@p_j(0)$ and $@f_{\min}$, so they may be replaced by their "
-                r"means. If $@b$ is the image under $@A$ of a centred signal of covariance $(@R/@n) I$, plus "
-                r"independent noise of covariance $(\tilde{@R}/@n) I$, then $@p_j(0)$ has the mean "
+                r"The loss of Theorem~\ref{thm:volterra} is linear in the data $@p_j(0)$ and $@f_{\min}$, so "
+                r"its mean over random targets comes from their means. If $@b$ is the image under $@A$ of a "
+                r"centred signal of covariance $(@R/@n) I$, plus independent centred noise of covariance "
+                r"$(\tilde{@R}/@n) I$, then $@p_j(0)$ has the mean "
                 r"$(@R @s_j + \tilde{@R})/@n$ and $@f_{\min}$ has the mean $\frac12 \tilde{@R} (1 - @r/@n)$."
             )
 
@@ -176,7 +186,8 @@ def step_limit(cast: Cast, margins: list[Expr], gain: Expr | None, holds: Callab
     is_interval = rising is not None and holds(page.step("rising", *rising))
     with page.result("theorem", "step", "Step limit"):
         page.say(
-            "Fix all hyperparameters but ",
+            cast.hypotheses(),
+            " Fix all hyperparameters but ",
             step,
             ". Suppose that all small positive steps are admissible, "
             + "that the rule is defined for all positive steps, "
@@ -236,11 +247,12 @@ def rate(cast: Cast) -> None:
     page.section("rate", "The rate")
     with page.result("theorem", "rate", "Rate of convergence"):
         page.say(
-            r"Let the hyperparameters be admissible, and let $@Xi$ be the least root strictly between $1$ "
-            r"and $1/@lambda$ of the \emph{rate equation}"
+            cast.hypotheses(ridge=True),
+            r" Let the hyperparameters be admissible, and let $@Xi$ be the least root strictly between $1$ "
+            r"and $1/@lambda$ of the \emph{rate equation}",
         )
         page.show("rate-equation", (r"@Xi \, \tilde{@K}(@Xi)", "=", "1"), stop=",")
-        page.say(r"or $1/@lambda$ if there is none. Then")
+        page.say(r"or $1/@lambda$ if there is none, where $1/0$ is infinite. Then")
         page.show("rate", (r"\limsup_{t \to \infty} |@psi(t) - @psi_\infty|^{1/t}", r"\leq", bound))
         page.say(
             r"Equality holds if $@Xi$ is a root at which the rational function $\tilde{@F}$ does not vanish"

@@ -72,7 +72,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Result:
-    """A numbered statement: a lemma, a theorem, an assumption or a remark."""
+    """A numbered statement: a lemma, a theorem, an assumption, a definition or a remark."""
 
     kind: str
     label: str
@@ -92,7 +92,14 @@ class Proof:
 
 Block = Prose | Display | Result | Proof
 
-_KINDS = {"assumption": "asm", "lemma": "lem", "proposition": "prop", "theorem": "thm", "remark": "rem"}
+_KINDS = {
+    "assumption": "asm",
+    "definition": "def",
+    "lemma": "lem",
+    "proposition": "prop",
+    "theorem": "thm",
+    "remark": "rem",
+}
 
 
 class Manuscript:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from sgdm.derivations.appendix import convergence, responses, setting
 from sgdm.derivations.appendix.cast import Cast
 from sgdm.derivations.appendix.manuscript import Manuscript, Proof, Step
+from sgdm.derivations.appendix.noise import noise
 from sgdm.derivations.prose import as_latex
 from sgdm.symbolic.optimisers.parsing import parse_assignments
 from sgdm.symbolic.optimisers.rules import UpdateRule, space_of
@@ -19,7 +20,7 @@ def written(rule: UpdateRule, law: str, holds: Callable[[Step], bool]) -> Manusc
     cast = Cast(page, space, law)
     setting.problem(cast)
     setting.method(cast, assignments)
-    setting.noise(cast)
+    noise(cast)
     setting.moments(cast)
     responses.transfer(cast)
     responses.volterra(cast)

@@ -22,7 +22,7 @@ def transfer(cast: Cast) -> None:
     page.say("The method enters the loss only through the two polynomials")
     page.define("polynomials", [cast.N, cast.D])
     with page.result("lemma", "transfer", "Transfer function"):
-        page.say("Whatever the gradients are, as formal power series,")
+        page.say(cast.hypotheses(noise=False), " Whatever the gradients are, as formal power series,")
         page.show("response", (r"@D(@z) \tilde{@x}_j(@z)", "=", r"-@z @N(@z) \tilde{@g}_j(@z)"))
     with page.proof(by_hand="the passage to power series"):
         v = ImmutableMatrix(
@@ -75,7 +75,7 @@ def volterra(cast: Cast) -> None:
     )
     fed = cast.own("(2 @psi(l) + @tau @p_j(l))", r"\cdot 2 @psi(l)")
     with page.result("lemma", "mode", "One mode"):
-        page.say(r"For every mode $j$ and step $t$,")
+        page.say(cast.hypotheses(), r" For every mode $j$ and step $t$,")
         page.show(
             "renewal",
             ("@p_j(t)", "=", rf"@p_j(0) @w_j(t)^2 + @alpha @s_j^2 \sum_{{l=0}}^{{t-1}} @u_j(t-1-l)^2 {fed}"),
@@ -102,7 +102,7 @@ def volterra(cast: Cast) -> None:
     )
     page.show("loop-gain", ("@q_j(@z)", ":=", "@alpha @s_j^2 @z @U_j(@z)"))
     with page.result("theorem", "volterra", "Volterra equation"):
-        page.say(r"For all $t \geq 0$,")
+        page.say(cast.hypotheses(), r" For all $t \geq 0$,")
         page.show("volterra", ("@psi(t)", "=", r"@F(t) + \sum_{l=0}^{t-1} @K(t-1-l) @psi(l)"), stop=",")
         page.say("where the forcing $@F$ and the kernel $@K$ have the generating functions")
         forcing = r"\frac{@f_{\min}}{1 - @z} + \frac12 \sum_j " + cast.shielded("@p_j(0) @W_j(@z)")
@@ -167,7 +167,7 @@ def squares(cast: Cast) -> Expr | None:
     factors = determinant_factors([(-1) ** i * a for i, a in enumerate(cast.c)][1:], sympy.S.One, z)
     bottom = sympy.Mul(*factors)
     with page.result("lemma", "squares", "Sums of squares"):
-        page.say("The series $@Phi_j$ is the rational function")
+        page.say(_hypotheses_of_squares(cast), " The series $@Phi_j$ is the rational function")
         page.show("squares", ("@Phi_j(@H; @z)", "=", top / bottom))
     with page.proof(by_hand="summing the recurrence"):
         _lag_argument(cast)
@@ -188,6 +188,10 @@ def squares(cast: Cast) -> Expr | None:
     return (top / bottom).xreplace(dict(zip(h, cast.zeros, strict=True)))
 
 
+def _hypotheses_of_squares(cast: Cast) -> str:
+    return f"{cast.hypotheses(noise=False)} Let $@H$ have degree less than~${cast.order}$."
+
+
 def _lag_argument(cast: Cast) -> None:
     cast.page.say(
         r"Let $@L_l$ be the generating function of $@v(t) @v(t+l)$, so that we want~$@L_0$. Since "
@@ -202,7 +206,10 @@ def _lag_argument(cast: Cast) -> None:
 def _by_cramer(cast: Cast) -> None:
     page = cast.page
     with page.result("lemma", "squares", "Sums of squares"):
-        page.say("The series $@Phi_j$ is rational. It is the first unknown $@L_0$ of the linear system")
+        page.say(
+            _hypotheses_of_squares(cast),
+            " The series $@Phi_j$ is rational. It is the first unknown $@L_0$ of the linear system",
+        )
         left = rf"@c_{{i,j}} @L_0 + \sum_{{l=1}}^{{{cast.order}}} (@c_{{i-l,j}} + @c_{{i+l,j}} @z^l) @L_l"
         page.show("squares", (left, "=", r"\sum_{t \geq 0} @h_{t+i} @v(t) @z^t"), stop=",")
         page.say(
@@ -227,8 +234,7 @@ def generating(cast: Cast, closed: Expr | None) -> Expr | None:
     if cast.decays:
         bias = page.symbol("theta_j", "@theta_j", pulled / (pulled + cast.load))
         page.say("\nThe method pulls $@x$ towards zero, as if $@rho @x$ were added to each gradient. Put")
-        page.define("ridge", [pulled, bias, start], stop=",")
-        page.say("where we assume from now on that no denominator vanishes.")
+        page.define("ridge", [pulled, bias, start])
     else:
         page.say("\nThe polynomial $@D(@z)$ has the factor $1 - @z$, and we call the quotient")
         page.define("quotient", [start])
@@ -239,7 +245,7 @@ def generating(cast: Cast, closed: Expr | None) -> Expr | None:
             gain = cast.explicit(at_one)
     gain = gain if gain is not None and size(gain) <= _LONGEST else None
     with page.result("proposition", "generating", "Generating functions"):
-        page.say("We have")
+        page.say(cast.hypotheses(ridge=True), " Then")
         if cast.decays:
             w = (
                 r"\frac{@theta_j^2}{1 - @z} + \frac{2 @theta_j (1 - @theta_j) @C(@z)}{@chi_j(@z)}"
@@ -252,7 +258,7 @@ def generating(cast: Cast, closed: Expr | None) -> Expr | None:
             page.say("In the method's own parameters,")
             page.show("loop-gain-in-full", ("@q_j(@z)", "=", cast.alpha * cast.s**2 * z * full))
         if gain is not None:
-            page.say(r"Wherever the denominator of \eqref{squares} does not vanish at $1$,")
+            page.say("If $@chi_j$ has no root in the closed unit disc, then the series converges at $1$, and")
             page.show("gain", ("@q_j(1)", "=", gain))
     with page.proof(by_hand="reading off the series, and substitution"):
         page.say(r"The first formula is the definition of~$@u_j$. For the second, $\tilde{@w}_j(@z)$ is")
@@ -264,7 +270,14 @@ def generating(cast: Cast, closed: Expr | None) -> Expr | None:
             else r"So Lemma~\ref{lem:squares} applies to both."
         )
         if gain is not None:
-            page.say(r"Finally, by \eqref{loop-gain} and \eqref{squares}, $@q_j(1)$ is")
+            page.say(
+                r"Finally, if $@chi_j$ has no root in the closed unit disc, then $@u_j(t)$ decays "
+                r"geometrically, and by \eqref{loop-gain} and \eqref{squares}, $@q_j(1)$ is"
+            )
             page.equate("gain-at-one", (at_one, gain), stop=",")
             page.say(r"in which we have inserted \eqref{coefficients}.")
+    page.say(
+        r"By Lemma~\ref{lem:squares}, $@q_j$, $\tilde{@F}$ and $\tilde{@K}$ are rational. From here on their "
+        r"values are those of the rational functions, whether or not the series converge."
+    )
     return gain

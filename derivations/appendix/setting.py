@@ -1,4 +1,4 @@
-"""The first sections of a rule's appendix: the problem, the method, the noise and the moment recursion."""
+"""The first sections of a rule's appendix: the problem, the method and the moment recursion."""
 
 from collections.abc import Sequence
 
@@ -21,23 +21,24 @@ def problem(cast: Cast) -> None:
     page.say(r"\paragraph{The problem.}")
     if cast.is_stream:
         page.say(
-            r"A sample is a centred Gaussian vector $@a$ with the label $@b = @a^\top @x^* + @eta$, where "
-            r"the noise $@eta$ is centred, independent of $@a$, and of variance $@sigma^2$. The loss is "
+            r"A sample is a random vector $@a$ with the label $@b = @a^\top @x^* + @eta$, as in "
+            r"Assumption~\ref{asm:noise} below. The loss is "
             r"$@f(@x) := \frac12 \mathbb{E}[(@a^\top @x - @b)^2]$, and its least value is "
-            r"$@f_{\min} := @sigma^2/2$. Step $t$ draws $@B$ fresh samples, and $@g_t$ is the sum of their "
-            r"gradients $@a (@a^\top @x_t - @b)$. Let $@s_1, \dots, @s_{@r}$ be the positive eigenvalues of "
-            r"the covariance of $@a$."
+            r"$@f_{\min} := @sigma^2/2$. The covariance of $@a$ is not zero. Let $@s_1, \dots, @s_{@r}$ be "
+            r"its positive eigenvalues, and fix orthonormal eigenvectors for them."
         )
     else:
         page.say(
-            r"We minimise $@f(@x) := \frac12 \|@A @x - @b\|^2$, where $@A$ has $@n \geq 2$ rows. Let $@x^*$ "
-            r"be a minimiser and $@f_{\min}$ the least value. Step $t$ draws $@zeta @n$ distinct rows "
-            r"uniformly at random, independently of the past, where $0 < @zeta < 1$; and $@g_t$ is the sum "
-            r"of their gradients at $@x_t$. Let $@s_1, \dots, @s_{@r}$ be the positive eigenvalues of "
-            r"$@A^\top @A$."
+            r"We minimise $@f(@x) := \frac12 \|@A @x - @b\|^2$, where $@A$ is not zero and has $@n \geq 2$ "
+            r"rows. Let $@x^*$ be a minimiser and $@f_{\min}$ the least value. Let $@s_1, \dots, @s_{@r}$ be "
+            r"the positive eigenvalues of $@A^\top @A$, and fix orthonormal eigenvectors for them."
         )
+    source = (
+        "Definition~\\ref{def:noise} models" if cast.is_model else "Assumption~\\ref{asm:noise} describes"
+    )
     page.say(
-        r"A subscript $j$ marks the coordinate along the $j$th unit eigenvector, which we call "
+        rf"Step $t$ uses $@g_t$, the summed gradient of a batch, which {source}. "
+        r"A subscript $j$ marks the coordinate along the $j$th eigenvector, which we call "
         r"\emph{mode}~$j$, and sums over $j$ run from $1$ to~$@r$. We write $@epsilon_j(t)$ for the "
         r"coordinate of the error $@x_t - @x^*$. Our subject is the expected loss $@psi(t)$ of the iterate "
         r"$@x_t$, which splits as"
@@ -63,77 +64,22 @@ def method(cast: Cast, assignments: Sequence[Assignment]) -> None:
         "Every coordinate is treated alike, so we may follow one mode at a time. Let $@Y_j(t)$ be the column "
         "that holds mode $j$ of the state ",
         sympy.Tuple(*space.state) if len(space.state) > 1 else space.state[0],
-        r" before step~$t$. The method starts from the zero state"
-        + ("" if cast.decays else r" (a start at rest at another point reduces to this by a translation)")
-        + r", and \eqref{rule} reads",
+        r" before step~$t$. Then \eqref{rule} reads",
     )
     page.show("state", ("@Y_j(t+1)", "=", "@P @Y_j(t) + @Q @g_{t,j}"), stop=",")
     page.say("where")
     _matrices(cast, "matrices", ("P", "", space.transition), ("Q", "", space.gain))
-    if space.hyperparameters:
-        page.say(
-            "The hyperparameters are constant in time, and are such that these entries are real and finite."
-            if any(not (p.exp.is_Integer and p.exp > 0) for p in space.powers)
-            else "The hyperparameters are real, and constant in time."
-        )
-
-
-def noise(cast: Cast) -> None:
-    page, s, n, zeta = cast.page, cast.s, cast.n, cast.batch
-    psi, p = page.operand("psi", "@psi(t)"), page.operand("p_j", "@p_j(t)")
-    variance = cast.alpha * s * (2 * psi + cast.tau * p)
-    page.say("\n" r"\paragraph{The noise.} We split the batch's gradient into its mean and the rest,")
-    page.show("gradient", ("@g_{t,j}", "=", rf"{page.glyphs[zeta]} @s_j @epsilon_j(t) + @xi_j(t)"), stop=",")
-    page.say(
-        "so that $@xi_j(t)$ has mean zero given the past. All that we need of the batches is its variance."
-    )
-    is_exact = cast.law in ("stream", "hadamard")
-    with page.result("lemma" if is_exact else "assumption", "noise", "Batch noise"):
-        if cast.law == "hadamard":
-            page.say(r"Suppose that every entry of the left singular vectors of $@A$ is $\pm 1/\sqrt{@n}$.")
-        page.say("For every mode $j$ and step $t$,")
-        own = cast.own("(2 @psi(t) + @tau @p_j(t))", r"\cdot 2 @psi(t)")
-        page.show("variance", (r"\mathbb{E}[@xi_j(t)^2]", "=", f"@alpha @s_j {own}"), stop=",")
-        page.say("where")
-        page.define(None, [cast.alpha, *[cast.tau] * cast.has_own_noise])
-    if cast.is_stream:
-        with page.proof("Isserlis's theorem", by_hand="the moments of one sample"):
-            second = page.symbol("kappa_j", "@kappa_j", 2 * s * psi + 2 * s * p)
+    with page.result("assumption", "method", "The method"):
+        page.say(r"The state follows \eqref{state}, and starts at zero.")
+        if any(not (p.exp.is_Integer and p.exp > 0) for p in space.powers):
             page.say(
-                r"Given the past, one sample's gradient has the mean $@s_j @epsilon_j(t)$, whose square has "
-                r"the expectation $@s_j @p_j(t)$. By Isserlis's theorem the gradient's second moment is"
+                r"The hyperparameters are constant in time, and are such that the entries of "
+                r"\eqref{matrices} are real and finite."
             )
-            page.define(None, [second])
-            page.say("The samples are independent, so their variances add up to")
-            page.equate("isserlis", (zeta * (second - s * p), variance), stop=",")
-            page.say(r"which is \eqref{variance}.")
-    elif cast.law == "hadamard":
-        with page.proof("the variance of a sample without replacement", by_hand="the sum over the rows"):
-            page.say(
-                r"Along mode $j$, row $i$ contributes $\pm\sqrt{@s_j/@n}$ times its residual. The squares of "
-                r"these $@n$ numbers have the expected sum $2 @s_j @psi(t)/@n$, and the square of their sum "
-                r"has the expectation $@s_j @p_j(t)$. So a sample of them without replacement has the "
-                r"variance"
-            )
-            page.equate(
-                "sampling",
-                (zeta * (1 - zeta) * n / (n - 1) * (2 * s * psi / n - s * p / n), variance),
-                stop=",",
-            )
-            page.say(r"which is \eqref{variance}.")
-    elif cast.law == "haar":
-        page.say(
-            r"This is the variance of one step, averaged over uniformly random left singular vectors of $@A$ "
-            "with the error held fixed. Along a run the error depends on those vectors, so for a given "
-            "matrix it is an approximation. Everything below is exact under this assumption."
-        )
-    else:
-        page.say(
-            r"This is the law of Lee, Cheng, Paquette and Paquette "
-            r"(\emph{Trajectory of Mini-Batch Momentum}, NeurIPS 2022). It describes large $@n$, left "
-            r"singular vectors in general position, and a spectrum in which no eigenvalue holds much of the "
-            r"trace. Everything below is exact under this assumption."
-        )
+        elif space.hyperparameters:
+            page.say("The hyperparameters are real, and constant in time.")
+    if not cast.decays:
+        page.say("A start at rest at another point reduces to this by a translation.")
 
 
 def moments(cast: Cast) -> None:
@@ -148,7 +94,8 @@ def moments(cast: Cast) -> None:
     (shown,) = _matrices(cast, "closed", ("T", "j", closed.applyfunc(cast.tidy)))
     with page.result("lemma", "moments", "Moment recursion"):
         page.say(
-            r"The mean $@mu_j(t)$ and the covariance $@Sigma_j(t)$ of $@Y_j(t)$ start at zero and satisfy"
+            cast.hypotheses(),
+            r" The mean $@mu_j(t)$ and the covariance $@Sigma_j(t)$ of $@Y_j(t)$ start at zero and satisfy",
         )
         page.show("mean", ("@mu_j(t+1)", "=", f"@T_j @mu_j(t) - {load} @x_j^* @Q"), stop=",")
         fed = cast.own("@alpha @s_j (2 @psi(t) + @tau @p_j(t))", "2 @alpha @s_j @psi(t)")

@@ -14,7 +14,7 @@ from sgdm.symbolic.printing.notation import Notation
 _SIGN_WIDTH, _GAP_WIDTH, _INDENT = 18, 25, 50
 _DOCUMENT_WIDTH = 390  # with its margins, and beside an equation's number
 _WIDEST_LEFT = 90  # A wider left side gets lines of its own, unless the whole equation fits.
-_UPRIGHT = ("remark", "claim")
+_UPRIGHT = ("definition", "remark", "claim")
 
 
 def checked_prefix(prefix: object) -> str:

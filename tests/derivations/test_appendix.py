@@ -4,105 +4,26 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 import sympy
+from appendix_reader import STEPS, Reader
 
 import sgdm
-from sgdm.derivations.appendix.manuscript import Display, Proof, Result
-from sgdm.derivations.appendix.outline import written
-from sgdm.derivations.appendix.responses import lag_equations
-from sgdm.symbolic.symbols import z
 from sgdm.symbolic.theory.batch_noise import NoiseLaw
-from sgdm.symbolic.theory.entries import written_out
 
 DECAY = sgdm.UpdateRule("m = Delta*m + g + wd*x; x = x - gamma*m; avg = beta*avg + (1 - beta)*x")
 TRIPLE = sgdm.UpdateRule("m = a*m + g; v = a*v + m; w = a*w + v; x = x - gamma*w")
 SIX = sgdm.UpdateRule("m = a*m + g; v = b*v + m; w = c*w + v; u = l*u + w; p = i*p + u; x = x - gamma*p")
-SPECTRUM, ROWS, STEPS = np.array([0.5, 1, 1.5, 2]), 6, 12
+SPECTRUM, ROWS = np.array([0.5, 1, 1.5, 2]), 6
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
 
 @pytest.fixture(scope="module")
 def plain():
     return sgdm.appendix(sgdm.sgd)
-
-
-def displays(blocks):
-    found = {}
-    for block in blocks:
-        if isinstance(block, Display):
-            found[block.label] = block.lines
-        elif isinstance(block, Result | Proof):
-            found |= displays(block.statement if isinstance(block, Result) else block.body)
-    return found
-
-
-class Reader:
-    """Does with the displayed formulas what the theorems say, on four modes."""
-
-    def __init__(self, rule, law, values):
-        self.page = written(rule, law, lambda step: True)
-        self.shown, self.compiled = displays(self.page.blocks), cache(self._compiled)
-        self.values = values | {"zeta": 0.5, "n": ROWS, "B": 2, "s": SPECTRUM}
-        self.start, self.floor = (SPECTRUM, 0.125) if law == "stream" else ((SPECTRUM + 1) / ROWS, 1 / 6)
-        self.tau = 0 if law == "paper" else self.of("tau")
-
-    def of(self, formula, **more):
-        names, function = self.compiled(sympy.Symbol(formula) if isinstance(formula, str) else formula)
-        return function(*((self.values | more)[name.name] for name in names)) + 0 * SPECTRUM
-
-    def _compiled(self, formula):
-        formula = written_out(formula, self.page.definitions)
-        names = sorted(formula.free_symbols, key=str)
-        return names, sympy.lambdify(names, formula, "numpy", docstring_limit=0)
-
-    def squares(self, name, at):
-        top = sympy.Poly(self.page.definitions[sympy.Symbol(name)], z).all_coeffs()[::-1]
-        c = [1, *(line.left for line in self.shown["coefficients"])]
-        h = [*top, *[sympy.S.Zero] * (len(c) - 1 - len(top))]
-        if isinstance(closed := self.shown["squares"][0].right, str):
-            matrix, right = (
-                np.moveaxis([[self.of(x, z=at) for x in row] for row in side.tolist()], 2, 0)
-                for side in lag_equations(c, h)
-            )
-            return np.linalg.solve(matrix, right)[:, 0, 0]
-        return self.of(closed, z=at, **{f"h_{i}": self.of(x) for i, x in enumerate(h)})
-
-    def gain(self, at):
-        return self.of("alpha") * SPECTRUM**2 * at * self.squares("N", at)
-
-    def kernel(self, at):
-        return np.sum(self.gain(at) / (1 - self.tau * self.gain(at)))
-
-    def bias(self):
-        return self.of("theta_j") if "ridge" in self.shown else 0
-
-    def losses(self):
-        """The coefficients of F̃/(1 − zK̃), by Cauchy's formula."""
-        theta, values = self.bias(), []
-        for at in 0.6 * np.exp(2j * np.pi * np.arange(64) / 64):
-            w = theta**2 / (1 - at) + (1 - theta) ** 2 * self.squares("C", at)
-            w += 2 * theta * (1 - theta) * self.of("C", z=at) / self.of("chi_j", z=at)
-            forcing = self.floor / (1 - at) + np.sum(self.start * w / (1 - self.tau * self.gain(at))) / 2
-            values.append(forcing / (1 - self.kernel(at)))
-        return np.fft.fft(values).real[: STEPS + 1] / 64 / 0.6 ** np.arange(STEPS + 1)
-
-    def limit(self):
-        left = np.sum(self.start * self.bias() ** 2 / (1 - self.tau * self.gain(1))) / 2
-        return (self.floor + left) / (1 - self.kernel(1))
-
-    def margins(self):
-        lines = self.shown["margins"]
-        if lines[0].sign == ">":
-            return np.array([self.of(line.left) for line in lines])
-        hurwitz = np.moveaxis([[self.of(x) for x in row] for row in lines[0].right.tolist()], 2, 0)
-        order = hurwitz.shape[1]
-        minors = [np.linalg.det(hurwitz[:, :size, :size]) for size in range(1, order + 1)]
-        return np.array([self.of(f"omega_{order}_j"), *minors])
 
 
 CASES = [
@@ -123,7 +44,9 @@ CASES = [
 
 @pytest.mark.parametrize(("rule", "law", "values"), CASES)
 def test_the_theorems_give_the_numbers_of_the_solvers(rule, law, values):
-    reader, method = Reader(rule, law, values), rule(**values)
+    start, floor = (SPECTRUM, 0.125) if law == "stream" else ((SPECTRUM + 1) / ROWS, 1 / 6)
+    reader = Reader(rule, law, values | {"zeta": 0.5, "n": ROWS, "B": 2, "s": SPECTRUM}, start, floor)
+    method = rule(**values)
     if law == "stream":
         problem, batch = sgdm.Stream(SPECTRUM, target=[1] * 4), {"batch_size": 2, "noise": 0.25}
     else:
@@ -141,16 +64,10 @@ def test_the_theorems_give_the_numbers_of_the_solvers(rule, law, values):
     outcomes = set()
     for step in np.geomspace(0.03, 30, 7):
         reader.values["gamma"] = step
-        closed = np.moveaxis([[reader.of(x) for x in row] for row in _matrix(reader).tolist()], 2, 0)
-        is_stable = np.abs(np.linalg.eigvals(closed)).max(axis=1) < 1
+        is_stable = np.abs(np.linalg.eigvals(reader.matrix("closed"))).max(axis=1) < 1
         assert list((reader.margins() > 0).all(axis=0)) == list(is_stable)
         outcomes |= {*is_stable}
     assert outcomes == {True, False}
-
-
-def _matrix(reader):
-    shown = reader.shown["closed"][0].right
-    return shown if shown.is_Matrix else sympy.Matrix([shown])
 
 
 def test_a_wrong_formula_is_refuted_and_the_text_says_so(cli, monkeypatch):
@@ -175,6 +92,9 @@ def test_only_what_coq_checked_is_said_to_be(plain):
     steps = [replace(step, checked_by_coq=step.id in ("loop", "jury-1")) for step in plain.steps]
     text = replace(plain, steps=tuple(steps)).latex()
     assert re.findall(r"checked by Coq: (.*?)\.", text) == [r"\eqref{eq:loop}"]
+    assert "every one" not in text
+    steps = [replace(step, checked_by_coq=True) for step in plain.steps]
+    assert "Coq has checked every one" in replace(plain, steps=tuple(steps)).latex()
 
 
 def test_a_fragment_has_no_preamble_and_prefixes_every_label(plain):
@@ -225,12 +145,13 @@ def test_the_command_writes_the_file_and_reports_in_json(cli, plain, tmp_path):
 
 
 @pytest.mark.slow
-def test_each_step_gets_a_certificate(tmp_path):
-    result = sgdm.appendix(sgdm.sgd, certificates=tmp_path)
+def test_each_step_gets_a_certificate_and_a_tautology_does_not_count(tmp_path):
+    result = sgdm.appendix(certificates=tmp_path)
     assert sorted(Path(step.certificate) for step in result.steps) == sorted(tmp_path.glob("*.v"))
-    has_coq = bool(shutil.which("coqc"))
-    assert {step.checked_by_coq for step in result.steps} == {has_coq}
-    assert ("Coq has checked every one" in result.latex()) == has_coq
+    assert [step.id for step in result.steps if "Not counted" in str(step.certificate_note)] == ["jury-3"]
+    if shutil.which("coqc"):
+        assert [step.id for step in result.steps if not step.checked_by_coq] == ["jury-3"]
+    assert "Coq has checked every one" not in result.latex()
 
 
 @pytest.mark.slow
