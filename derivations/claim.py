@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from functools import reduce
 
 import sympy
-from sympy import Basic, Symbol
+from sympy import Basic, ImmutableMatrix, Symbol
 
 from sgdm.derivations.notation import NOTATION
 from sgdm.symbolic.provers.judgement import Point, Verdict
@@ -86,4 +87,21 @@ def _expanded(formula: Basic, definitions: Mapping[Basic, Basic]) -> Basic:
 def _multiplied_out(relation: Basic) -> Basic:
     if not any(side.is_Matrix for side in relation.args):
         return relation
-    return sympy.Eq(*(side.doit(deep=False).as_explicit() for side in relation.args), evaluate=False)
+    return sympy.Eq(*map(_entries, relation.args), evaluate=False)
+
+
+def _entries(matrix: Basic) -> ImmutableMatrix:
+    """A product of matrices, entry by entry. SymPy's own product would do the provers' work."""
+    if isinstance(matrix, sympy.MatPow):
+        return reduce(_product, [_entries(matrix.base)] * int(matrix.exp))
+    if isinstance(matrix, sympy.MatMul):
+        return reduce(_product, map(_entries, matrix.args))
+    return ImmutableMatrix(matrix)
+
+
+def _product(left: ImmutableMatrix, right: ImmutableMatrix) -> ImmutableMatrix:
+    def entry(row: int, column: int) -> Basic:
+        pairs = [pair for pair in zip(left[row, :], right[:, column], strict=True) if 0 not in pair]
+        return sympy.Add(*(sympy.Mul(*pair, evaluate=False) for pair in pairs), evaluate=False)
+
+    return ImmutableMatrix(left.rows, right.cols, entry)

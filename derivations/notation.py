@@ -20,6 +20,10 @@ class Quantity(Symbol):  # type: ignore[misc]
         return math(self.name)
 
 
+class WorkedOut(Quantity):
+    """A limit or a derivative. SymPy finds its value, so a prover sees that value and not what it means."""
+
+
 class NamedMatrix(sympy.MatrixSymbol):  # type: ignore[misc]
     """A matrix whose name is a short formula."""
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from typing import Any
 
-from sgdm.certificates import Statement, prepared, write_certificates
+from sgdm.certificates import prepared, write_certificates
 from sgdm.derivations.appendix.manuscript import Proof, Step
 from sgdm.derivations.appendix.outline import account, written
 from sgdm.derivations.appendix.typesetting import typeset
@@ -16,6 +16,7 @@ from sgdm.numeric.progress import Progress, silent
 from sgdm.output.certificate_report import overview
 from sgdm.output.results import Recorded, as_json, record_of
 from sgdm.records import recorded
+from sgdm.symbolic.coq.theorems import Statement
 from sgdm.symbolic.optimisers.methods import heavy_ball
 from sgdm.symbolic.optimisers.rules import UpdateRule, step_warnings
 from sgdm.symbolic.provers.isolation import Prover

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from threading import Event
-from typing import Any, NamedTuple
+from typing import Any
 
-from sympy import Basic, Expr, Symbol
+from sympy import Basic
 
 from sgdm.numeric.progress import Progress, silent
 from sgdm.output.writing import whole_file
 from sgdm.symbolic.coq.checker import objection
-from sgdm.symbolic.coq.theorems import Export, export, identifier
+from sgdm.symbolic.coq.theorems import Export, Statement, export, identifier
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.provers.isolation import Prover
 from sgdm.symbolic.provers.judgement import Judgement
@@ -23,19 +23,9 @@ from sgdm.symbolic.provers.judgement import Judgement
 _SECONDS_TO_WRITE, _SECONDS_TO_CHECK = 60, 900
 
 
-class Statement(NamedTuple):
-    """The theorem names its ``abbreviations``. A ``caveat`` says that it is a reduced form, and how."""
-
-    statement: Basic
-    hypotheses: Sequence[Basic]
-    judgement: Judgement
-    abbreviations: Mapping[Symbol, Expr] | None = None
-    caveat: str = ""
-
-
 @dataclass(frozen=True)
 class Certificate:
-    """``reason`` says why there is no file, why Coq has not accepted it, or that it proves a reduced form."""
+    """``reason`` says why there is no file, why it does not count as checked, or how it is reduced."""
 
     path: Path | None
     is_checked: bool = False
@@ -81,9 +71,14 @@ def write_certificates(
             while stem.lower() in taken:
                 stem += "_"
             taken.add(stem.lower())
-            found[name] = _written(prover, target / f"{stem}.v", name, Statement(*given))
-            if path := found[name].path:
-                checks[name] = start_check(path)
+            path, answer = target / f"{stem}.v", _exported(prover, name, Statement(*given))
+            if isinstance(answer, str):
+                found[name] = Certificate(None, reason=answer)
+            else:
+                _write(path, answer.source)
+                found[name] = Certificate(path, reason=answer.note)
+                if answer.has_content:
+                    checks[name] = start_check(path)
             progress("Writing certificates", done, len(statements))
         for done, (name, check) in enumerate(checks.items(), 1):
             reason = " ".join(filter(None, [check.result(), found[name].reason]))
@@ -103,17 +98,19 @@ def _checker() -> Iterator[Callable[[Path], Future[str | None]]]:
         pool.shutdown(cancel_futures=True)
 
 
-def _written(prover: Prover, path: Path, name: str, given: Statement) -> Certificate:
+def _exported(prover: Prover, name: str, given: Statement) -> Export | str:
+    """The file, or the reason that there is none."""
     if given.judgement.verdict not in ("proved", "refuted"):
-        return Certificate(None, reason="It is neither proved nor refuted.")
-    statement, hypotheses, judgement, abbreviations, caveat = given
-    answer = prover.run(export, name, statement, list(hypotheses), judgement, abbreviations or {}, caveat)
-    if not isinstance(answer, Export):
-        late = f"No certificate was found in {_SECONDS_TO_WRITE} s."
-        return Certificate(None, reason=answer if isinstance(answer, str) else late)
+        return "It is neither proved nor refuted."
+    answer = prover.run(export, name, given._replace(hypotheses=list(given.hypotheses)))
+    return (
+        answer if isinstance(answer, Export | str) else f"No certificate was found in {_SECONDS_TO_WRITE} s."
+    )
+
+
+def _write(path: Path, source: str) -> None:
     try:
         with whole_file(path) as draft:
-            draft.write_text(answer.source, encoding="utf-8")
+            draft.write_text(source, encoding="utf-8")
     except OSError as error:
         raise InputError(f"{path} cannot be written ({error.strerror}); name another folder.") from None
-    return Certificate(path, reason=answer.caveat and f"Reduced form: {answer.caveat}")

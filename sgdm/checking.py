@@ -10,12 +10,13 @@ from typing import Any, TypeAlias
 
 from sympy import Basic
 
-from sgdm.certificates import Certificate, Statement, prepared, write_certificates
+from sgdm.certificates import Certificate, prepared, write_certificates
 from sgdm.formulas import Formula, checked_rule
 from sgdm.numeric.progress import Progress, silent
 from sgdm.output.check_report import report
 from sgdm.output.results import Recorded, as_json, record_of
 from sgdm.records import recorded
+from sgdm.symbolic.coq.theorems import Statement
 from sgdm.symbolic.drafts.chains import Block
 from sgdm.symbolic.drafts.facts import Claim
 from sgdm.symbolic.drafts.reading.claims import Claims
@@ -176,7 +177,9 @@ def _certified(
             else "It was not judged on its own."
         )
         if isinstance(form, OnNumbers):
-            statements[name] = Statement(form.statement, form.hypotheses, form.judgement, caveat=form.caveat)
+            statements[name] = Statement(
+                form.statement, form.hypotheses, form.judgement, caveat=form.caveat, gap=form.gap
+            )
         else:
             found[name] = Certificate(None, reason=form if isinstance(form, str) else form.evidence)
     found |= write_certificates(folder, statements, progress)

@@ -9,14 +9,16 @@ from os import PathLike
 from textwrap import fill
 from typing import Any, get_args
 
-from sgdm.certificates import Certificate, Statement, prepared, write_certificates
+from sgdm.certificates import Certificate, prepared, write_certificates
 from sgdm.derivations import prose, showing
 from sgdm.derivations.claims.index import CLAIMS, TOPICS, by_hand_in, select
 from sgdm.derivations.judging import Outcome, judge_claims
+from sgdm.derivations.notation import WorkedOut
 from sgdm.numeric.progress import Progress, silent
 from sgdm.output.certificate_report import described, overview
 from sgdm.output.results import Recorded, as_json, record_of
 from sgdm.records import recorded
+from sgdm.symbolic.coq.theorems import Statement
 from sgdm.symbolic.provers.judgement import Judgement, Verdict
 
 _WIDTH = 110
@@ -28,7 +30,7 @@ class Finding:
 
     ``by_hand`` names the steps that no machine took, and ``by_hand_in`` the claims with such steps that this
     one rests on, directly or not. ``certificate`` is the path of its Coq file, and ``certificate_note``
-    says why there is none, why Coq has not accepted it, or that it is a reduced form.
+    says why there is none, why it is not counted as checked, or that it is a reduced form.
     """
 
     id: str
@@ -183,17 +185,20 @@ def summarise(
 def _statement(outcome: Outcome) -> Statement:
     claim = outcome.claim
     statement, given = claim.written_out()
-    caveat = ""
-    if claim.sampler:
-        caveat = "The values come from the optimiser; Coq checks only that they break the statement."
-    elif claim.by_hand:
+    caveat = gap = ""
+    if claim.by_hand:
         caveat = "The theorem is the claim's formulas; its sentence also needs steps left to hand."
+    if claim.sampler:
+        gap = "The values come from running the optimiser, and the file checks only arithmetic on them."
+    elif any(isinstance(name, WorkedOut) for name in claim.where):
+        gap = "SymPy worked out a limit or a derivative, and the file takes its value on trust."
     return Statement(
         statement,
         given,
         Judgement(outcome.verdict, outcome.method, outcome.evidence, outcome.counterexample),
         claim.abbreviations(),
         caveat,
+        gap,
     )
 
 

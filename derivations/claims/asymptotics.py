@@ -3,12 +3,12 @@
 from sympy import Equivalent, Integer, symbols
 
 from sgdm.derivations.claim import Claim
-from sgdm.derivations.notation import FORCING_GF, Quantity, equal, forcing_gf, kernel_summand, nu
+from sgdm.derivations.notation import FORCING_GF, Quantity, WorkedOut, equal, forcing_gf, kernel_summand, nu
 from sgdm.symbolic.symbols import Delta, Gamma, Omega, R, R_tilde, z
 
 a, b, p, x, y, xi = symbols("a b p x y Xi")
 kernel_start, forcing_at_root = Quantity("K_j(0)"), Quantity("F̃(Ξ)")
-slope = Quantity("c_j")
+slope = WorkedOut("c_j")
 
 _PLACE = "the proof of the corrected Theorem 2"
 _AT_ROOT = {forcing_at_root: (R * a + R_tilde * b + R_tilde * p / (1 - xi)) / 2}

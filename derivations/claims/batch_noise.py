@@ -1,11 +1,13 @@
 """Appendix A: from the update rule to the recursion (37) for second moments, and on to (41)."""
 
 import numpy as np
-from sympy import Symbol
+from sympy import Expr, ImmutableMatrix, Symbol
 
 from sgdm.derivations.claim import Claim
 from sgdm.derivations.enumeration import Columns, Problem, every_batch
-from sgdm.derivations.notation import MOMENT_MATRIX, M, Quantity, derived, equal
+from sgdm.derivations.notation import MOMENT_MATRIX, M, Quantity, equal
+from sgdm.symbolic.optimisers.methods import heavy_ball
+from sgdm.symbolic.optimisers.rules import space_of
 from sgdm.symbolic.symbols import Delta, Gamma, Omega, gamma, n, s, zeta
 
 nu_next, nu_now, nu_last = Quantity("ν_{k+1}"), Symbol("nu_k"), Quantity("ν_{k−1}")
@@ -24,6 +26,16 @@ total_batch, total_mixed = Quantity("ℰ_B(t)"), Quantity("ℰ_{mixed}(t)")
 sum_next, sum_now, sum_last = (Quantity(f"B_{{k,m}}^{{({step})}}") for step in ("t+1", "t", "t−1"))
 sum_pull = Quantity("∑_{j ≤ m} s U_{k j} (Uᵀ P_t U w_t)_j")
 weighted, form = Quantity("∑_j C^{(j)} (Uᵀ P_k U w_k)_j²"), Quantity("X_kᵀ D X_k")
+
+
+def _products(now: Expr, last: Expr) -> ImmutableMatrix:
+    return ImmutableMatrix([now**2, last**2, now * last])
+
+
+def _mean_step() -> Expr:
+    """A mode's next error under heavy ball's rule, whose state is x and its last value."""
+    space = space_of(heavy_ball)
+    return (space.transition * ImmutableMatrix([w, w_last]) + space.gain * zeta * s * w)[0]
 
 
 def _right_basis(problem: Problem, t: int) -> Columns:
@@ -180,9 +192,10 @@ CLAIMS = [
     Claim(
         "eq-37.matrix",
         "(7), (37), (47)",
-        "The printed $M_j$ is the matrix derived from the update rule.",
-        equal(M, derived("moment_matrix").body),
-        where={M: MOMENT_MATRIX},
+        "The printed $M_j$ is the matrix of the update rule: it takes the products of a mode's last two "
+        "errors to those after a step with the mean gradient.",
+        equal(M * _products(w, w_last), _products(w_next, w)),
+        where={M: MOMENT_MATRIX, w_next: _mean_step()},
     ),
     Claim(
         "eq-41",

@@ -11,6 +11,7 @@ from sgdm.derivations.notation import (
     TAU,
     TRACE,
     Quantity,
+    WorkedOut,
     equal,
     icr,
     k,
@@ -28,7 +29,7 @@ from sgdm.symbolic.theory.printed import s_max, s_mean, s_min
 
 C = Quantity("𝒞")
 noise_term, spectrum_term = Symbol("k_1"), Symbol("k_2")
-momentum_slope, step_slope = Quantity("lim_{ζ → 0} (1 − Δ)/ζ"), Quantity("lim_{ζ → 0} γ/ζ")
+momentum_slope, step_slope = WorkedOut("lim_{ζ → 0} (1 − Δ)/ζ"), WorkedOut("lim_{ζ → 0} γ/ζ")
 
 # (24)
 BATCH_CONSTANT = {C: zeta / (8 * (1 - zeta))}

@@ -1,6 +1,8 @@
 """From the recursion (37), without its errors, to the Volterra equation and its generating function."""
 
-from sympy import ImmutableMatrix, Symbol
+from itertools import permutations
+
+from sympy import ImmutableMatrix, LeviCivita, Symbol
 
 from sgdm.derivations.claim import Claim
 from sgdm.derivations.induction import volterra_induction
@@ -24,6 +26,11 @@ first, determinant = Quantity("V₁(z)"), Quantity("D_j(z)")
 moments, source, shifted = NamedMatrix("V", 3, 1), NamedMatrix("y", 3, 1), NamedMatrix("(I − z M_j)", 3, 3)
 
 _SHIFTED = ImmutableMatrix.eye(3) - z * MOMENT_MATRIX
+# Leibniz's formula, which leaves all the multiplying out to the provers.
+_DETERMINANT = sum(
+    LeviCivita(i, j, k) * _SHIFTED[0, i] * _SHIFTED[1, j] * _SHIFTED[2, k]
+    for i, j, k in permutations(range(3))
+)
 _noise = 2 * (1 - zeta) * gamma * s * Gamma / n  # the factor of the loss in (35)
 _INDUCTION = volterra_induction(MOMENT_MATRIX, ImmutableMatrix([_noise, 0, 0]))
 
@@ -65,7 +72,7 @@ CLAIMS = [
             equal(determinant, (1 - z * Delta) * ((1 + z * Delta) ** 2 - z * Omega**2)),
             equal(determinant, (1 - z * Delta) * (1 - z * lambda_2) * (1 - z * lambda_3)),
         ),
-        where={determinant: _SHIFTED.det(method="laplace")},
+        where={determinant: _DETERMINANT},
     ),
     Claim(
         "volterra.transform",

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from textwrap import fill
+from typing import NamedTuple
 
 import sympy
 from sympy import Basic, Expr, Symbol
@@ -14,12 +15,13 @@ from sympy import Basic, Expr, Symbol
 from sgdm.symbolic.coq import library
 from sgdm.symbolic.coq.proofs import prove
 from sgdm.symbolic.coq.syntax import Node, Reader, conjunction, integer, text
+from sgdm.symbolic.coq.tautologies import is_tautology
 from sgdm.symbolic.coq.values import Values
 from sgdm.symbolic.provers.algebra import Polynomial
 from sgdm.symbolic.provers.certificate import ranges
 from sgdm.symbolic.provers.judgement import Judgement, Point, Unsupported
 from sgdm.symbolic.provers.points import Evaluation, small_points
-from sgdm.symbolic.provers.problem import pose
+from sgdm.symbolic.provers.problem import conjuncts, pose
 from sgdm.symbolic.provers.strategy import decide, follows
 
 _SPARE_VARIABLES, _WIDTH, _POINTS_TRIED = 30, 110, 6
@@ -27,29 +29,42 @@ _POLYNOMIAL = {"var", "int", "+", "-", "*", "^", "opp"}
 _RESERVED = (
     "as at by cofix else end exists exists2 fix for forall fun if IF in let match mod return then using "
     "with Axiom CoFixpoint Definition Fixpoint Hypothesis Parameter Prop SProp Set Theorem Type Variable "
-    "where Admitted R nat INR sqrt Rabs Rmax Rmin fst snd not True False statement"
+    "where Admitted R nat INR sqrt Rabs Rmax Rmin fst snd not True False statement counterexample"
 )
+_TAUTOLOGY = (
+    "Once it is written out, the statement or a part of it has the same formula on both sides, compares two "
+    "plain numbers, or repeats a hypothesis."
+)
+
+
+class Statement(NamedTuple):
+    """The theorem names its ``abbreviations``. A ``caveat`` says that it is a reduced form, and how.
+
+    A ``gap`` says what was computed outside the statement, so that a proof of it would not check the claim.
+    """
+
+    statement: Basic
+    hypotheses: Sequence[Basic]
+    judgement: Judgement
+    abbreviations: Mapping[Symbol, Expr] | None = None
+    caveat: str = ""
+    gap: str = ""
 
 
 @dataclass(frozen=True)
 class Export:
-    """``caveat`` says how the theorem falls short of the statement, if it does."""
+    """``note`` says how the theorem falls short of the claim, if it does."""
 
     source: str
-    caveat: str = ""
+    note: str
+    has_content: bool
 
 
-def export(
-    name: str,
-    statement: Basic,
-    hypotheses: Sequence[Basic],
-    judgement: Judgement,
-    abbreviations: Mapping[Symbol, Expr],
-    caveat: str,
-) -> Export | str:
+def export(name: str, given: Statement) -> Export | str:
     """The file for a proved or refuted statement, or the reason that there is none."""
     try:
-        return _File(statement, hypotheses, abbreviations).written(name, judgement, caveat)
+        file = _File(given.statement, given.hypotheses, given.abbreviations or {})
+        return file.written(name, given.judgement, given.caveat, given.gap)
     except Unsupported as reason:
         return str(reason)
     except RecursionError:
@@ -90,7 +105,7 @@ class _File:
     def __init__(
         self, statement: Basic, hypotheses: Sequence[Basic], abbreviations: Mapping[Symbol, Expr]
     ) -> None:
-        self.hypotheses = hypotheses
+        self.statement, self.hypotheses = statement, hypotheses
         self.problem = problem = pose(statement, hypotheses)
         if not problem.goals:
             raise Unsupported("There is no statement to export.")
@@ -119,25 +134,56 @@ class _File:
             return bool(value >= 0)
         return follows(sympy.Ge(value, 0, evaluate=False), self.problem.hypotheses)
 
-    def written(self, name: str, judgement: Judgement, caveat: str) -> Export:
-        caveats, is_proved = [caveat] * bool(caveat), judgement.verdict == "proved"
-        given = [*self.stated, *self.conditions]
-        if any(condition.head == "=" for condition in self.conditions) and is_proved:
+    def _is_tautology(self) -> bool:
+        """Of any part. An equation of matrices is one part, and some of its entries may well be plain."""
+        parts = (
+            self.statement.args if isinstance(self.statement, sympy.Tuple | sympy.And) else [self.statement]
+        )
+        return any(
+            all(is_tautology(self.reader.formula(goal), self.stated) for goal in conjuncts(part))
+            for part in parts
+        )
+
+    def _note(self, is_proved: bool, caveat: str, gap: str) -> str:
+        if gap:
+            return f"Not counted as checked: {gap}"
+        caveats = [caveat] if caveat else []
+        if is_proved and any(condition.head == "=" for condition in self.conditions):
             caveats.append("The theorem assumes that the complex values which it compares are real.")
-        if is_proved:
+        return f"Reduced form: {' '.join(caveats)}" if caveats else ""
+
+    def _claims(self, judgement: Judgement) -> dict[str, tuple[str, list[str]]]:
+        """Each proposition that the file proves, with its proof."""
+        given = [*self.stated, *self.conditions]
+        if judgement.verdict == "proved":
             claims = {"statement": (self._universal(), self._proof())}
             if given:
                 claims["not_vacuous"] = self._existential(given), self._witness(judgement.witness)
-        else:
-            failure = Node("not", (conjunction(self.goals),))
-            point = judgement.counterexample or {}
-            proof = self._counterexample(point)
-            values = [f"let {self.names[x]} := {_literal(x, v)} in" for x, v in self._values(point).items()]
-            lines = [*values, *self._abbreviations(), *self._all([*given, failure])]
-            claims = {"counterexample": ("\n".join(map(self._line, lines)), proof)}
-        notes = [f"{name}: {judgement.verdict}. Written by sgdm; to check it, run coqc on this file."]
-        notes += [f"Reduced form. {' '.join(caveats)}"] * bool(caveats)
-        notes += [f"Names: {'; '.join(self.meanings)}."] * bool(self.meanings)
+            return claims
+        point = judgement.counterexample or {}
+        literals = {self.names[x]: _literal(x, value) for x, value in self._values(point).items()}
+        lines = [f"let {name} := {literal} in" for name, literal in literals.items()]
+        lines += [*self._abbreviations(), *self._all([*given, Node("not", (conjunction(self.goals),))])]
+        facts = [f"h{k}" for k in range(len(given))]
+        instance = " ".join(["all", *literals.values(), *facts])
+        pattern = f"({' & '.join([*facts, 'fails'])})" if facts else "fails"
+        return {
+            "counterexample": ("\n".join(map(self._line, lines)), self._counterexample(point)),
+            "refutation": (
+                f"  not (\n{self._universal()})",
+                [f"pose proof counterexample_holds as {pattern}.", f"exact (fun all => fails ({instance}))."],
+            ),
+        }
+
+    def written(self, name: str, judgement: Judgement, caveat: str, gap: str) -> Export:
+        if not gap and self._is_tautology():
+            gap = _TAUTOLOGY
+        claims, note = self._claims(judgement), self._note(judgement.verdict == "proved", caveat, gap)
+        notes = [f"{name}: {judgement.verdict}. Written by sgdm; check it with coqc or rocq compile."]
+        if note:
+            notes.append(note)
+        if self.meanings:
+            notes.append(f"Names: {'; '.join(self.meanings)}.")
         theorems = [f"Definition {title} : Prop :=\n{claim}." for title, (claim, _) in claims.items()]
         proofs = [
             "\n".join([f"Theorem {title}_holds : {title}.", "Proof.", *(f"  {x}" for x in lines), "Qed."])
@@ -149,7 +195,7 @@ class _File:
         parts = ["\n".join(map(_comment, notes)), library.IMPORTS, "\n".join(definitions), *theorems]
         parts += [_comment("The rest of the file proves what is stated above."), lemmas, *proofs]
         parts.append(f"Definition certificate := ({every}).\nPrint Assumptions certificate.\n")
-        return Export("\n\n".join(filter(None, parts)), " ".join(caveats))
+        return Export("\n\n".join(filter(None, parts)), note, has_content=not gap)
 
     def _line(self, words: str) -> str:
         return fill(

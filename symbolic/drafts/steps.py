@@ -16,7 +16,7 @@ class Step:
     ``left`` and ``right`` are the sides as they were read, or None for one that could not be. ``file`` and
     ``line`` are those of the right side. ``assumptions`` are those that this step adds to the common ones.
     ``cause`` says why a step is undecided. ``certificate`` is the path of its Coq file, and
-    ``certificate_note`` says why there is none, why Coq has not accepted it, or that it is a reduced form.
+    ``certificate_note`` says why there is none, why it does not count as checked, or how it is reduced.
     """
 
     line: int

@@ -22,6 +22,7 @@ class OnNumbers(NamedTuple):
     hypotheses: list[Basic]
     judgement: Judgement
     caveat: str
+    gap: str
 
 
 def on_numbers(claim: Claim, verdict: Verdict) -> OnNumbers | str:
@@ -32,10 +33,18 @@ def on_numbers(claim: Claim, verdict: Verdict) -> OnNumbers | str:
             statement, given = abstracted(goal), list(dict.fromkeys(map(abstracted, at.hypotheses)))
             given += spectrum_facts(statement, *given)
             if (judgement := decide(statement, given)).verdict == verdict:
-                return OnNumbers(statement, given, judgement, caveat)
+                return OnNumbers(statement, given, judgement, caveat, _gap(at))
     except (InputError, Unsupported) as reason:
         return str(reason)
     return "Its verdict needs more than real numbers and the hypotheses on them."
+
+
+def _gap(at: Situation) -> str:
+    """What was computed on the way from the step to its goal, which a proof of the goal leaves unchecked."""
+    calculus = terms.Derivative, terms.Binder
+    if at.unfolding.of(at.claim.statement).atoms(*calculus) <= at.goal.atoms(*calculus):
+        return ""
+    return "Sums, limits or derivatives were worked out first, and the file takes their values on trust."
 
 
 def _forms(at: Situation, verdict: Verdict) -> Iterator[tuple[Basic, str]]:
@@ -47,8 +56,7 @@ def _forms(at: Situation, verdict: Verdict) -> Iterator[tuple[Basic, str]]:
                 "The theorem is about each summand of the means.",
             )
     elif all(map(terms.is_scalar, terms.leaves(goal))) and not goal.has(*terms.OBJECTS):
-        worked = terms.Derivative, terms.Binder
-        yield goal, "Sums, limits or derivatives were worked out first." * at.claim.statement.has(*worked)
+        yield goal, ""
     elif verdict == "proved" and all(map(terms.is_scalar, goal.args)) and not goal.has(terms.Order):
         for form, more in ((goal, ""), (at.unfolded, ", once the recurrences are unfolded")):
             yield form, f"Each norm, sum, function value or like term is a real variable{more}."
