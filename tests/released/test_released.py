@@ -42,7 +42,11 @@ def test_a_stored_object_opens_whole_and_can_be_stored_again(number, name):
     stored = pickle.loads((HERE / f"format{number}/{name}.pickle").read_bytes())
     for copy in (stored, pickle.loads(pickle.dumps(stored))):
         assert repr(copy)
-        assert_kept(behaviour(kind, copy), SHOWN[number][name], 1e-9)
+        shown = behaviour(kind, copy), SHOWN[number][name]
+        if name == "result-appendix":
+            # It stores its verdicts. Its theorems are written anew, with any repairs.
+            shown = [text.split("What was proved by machine")[1] for text in shown]
+        assert_kept(*shown, 1e-9)
 
 
 @pytest.mark.parametrize("name", COMMAND_LINES[2])
