@@ -168,7 +168,8 @@ def gap_sweep(request: BatchRequest, progress: Progress) -> BatchSweep:
 def steps_sweep(
     request: BatchRequest, target: float, most: int, model: str | None, progress: Progress
 ) -> BatchSweep:
-    from sgdm.numeric.tuning.finite_run import fewest_steps, least_risk
+    from sgdm.numeric.tuning.finite_run import fewest_steps
+    from sgdm.numeric.tuning.landscape import least_risk
 
     settings, least = request.settings, least_risk(request.settings[0])
     if target <= least:

@@ -31,7 +31,7 @@ from sgdm.numeric.rates.own_noise import with_own_noise
 from sgdm.numeric.tuning import heavy_ball as convex
 from sgdm.numeric.tuning.axes import Optimum
 from sgdm.numeric.tuning.optimum import best_rate, is_papers_problem, paper_choices
-from sgdm.numeric.tuning.recommendation import safest_at_step, safest_rate, safety_margin
+from sgdm.numeric.tuning.recommendation import keeps_margin, safest_at_step, safest_rate, safety_margin
 from sgdm.output.report import Cell, Printed, Report, decimal, words
 from sgdm.output.results import Real, Result, optional, real, result
 from sgdm.output.writing import Tabular
@@ -126,7 +126,7 @@ class Tuning(Result, Tabular):
                 f"below the limit{law}. The optimum keeps no such margin."
             )
         if self.gamma_range:
-            low, high = (f"{end:.3g}" for end in self.gamma_range)
+            low, high = (decimal(end, None) for end in self.gamma_range)
             span = f"from {low} to {high}" if low != high else f"very near {low} only"
             excess = f"{self._measured} above its floor" if self.risk_name else "excess loss"
             notes.append(f"For gamma {span}, the {excess} is within 10% of the best.")
@@ -279,10 +279,15 @@ def _tuned(
 
     gamma_range = None
     warnings = input_warnings(setting, rule, digits)
+    finer = with_own_noise(setting) or setting
+    margin = safety_margin(finer)
     if steps is None:
-        best = best_rate(setting, rule, values, digits, progress)
+        best, safe = best_rate(setting, rule, values, digits, progress), None
+        with suppress(InputError):
+            safe = safest_rate(finer, rule, values, progress) if rule.step else None
     else:
-        best, gamma_range, saturation = _best_loss(setting, rule, values, steps, digits, model, progress)
+        best, safe = _best_and_safest(setting, finer, rule, values, steps, model, progress)
+        best, gamma_range, saturation = _with_flatness(setting, best, values, steps, digits, progress)
         warnings += saturation
     choices = {"optimal": choice_of(setting, best.method, steps, digits, best.model, progress, best.inexact)}
     for name, method in paper_choices(setting, rule, digits).items():
@@ -293,11 +298,11 @@ def _tuned(
         warnings += (
             f"{whose} ignore the fixed {fixed}: the paper's formulas set the step and the momentum.",
         )
-    finer = with_own_noise(setting) or setting
-    margin = safety_margin(finer)
-    try:
-        choices["recommended"] = _recommended(finer, rule, values, steps, digits, model, progress)
-    except InputError:
+    if safe:
+        choices["recommended"] = choice_of(
+            finer, safe.method, steps, digits, safe.model, progress, safe.inexact
+        )
+    else:
         cure = "Fix fewer hyperparameters." if rule.step else "Name the rule's step with step= (--step)."
         warnings += (f"None is recommended: no setting was found {margin:.0%} below a step limit. {cure}",)
     tuning = Tuning(
@@ -324,40 +329,47 @@ def _tuned(
     return _with_batch_advice(tuning, setting, rule, slack, progress)
 
 
-def _recommended(
+def _best_and_safest(
     setting: Setting,
-    rule: UpdateRule,
-    fixed: Mapping[str, Fraction],
-    steps: int | None,
-    digits: int | None,
-    model: str | None,
-    progress: Progress,
-) -> Choice:
-    if rule.step is None:
-        raise InputError("A margin needs a step.")
-    if steps is None:
-        safe = safest_rate(setting, rule, fixed, progress)
-    else:
-        safe = safest_at_step(setting, rule, fixed, steps, model, progress)
-    return choice_of(setting, safe.method, steps, digits, safe.model, progress, safe.inexact)
-
-
-def _best_loss(
-    setting: Setting,
+    finer: Setting,
     rule: UpdateRule,
     fixed: Mapping[str, Fraction],
     steps: int,
-    digits: int | None,
     model: str | None,
+    progress: Progress,
+) -> tuple[Optimum, Optimum | None]:
+    """The optimum, and the recommendation in the ``finer`` setting if there is one. It never does better."""
+    from sgdm.numeric.tuning.finite_run import Excess, best_at_step
+
+    best, excess = best_at_step(setting, rule, fixed, steps, model, progress), Excess(setting, steps)
+    if rule.step is None:
+        return best, None
+    if finer == setting and keeps_margin(setting, best.method):
+        return best, best
+    try:
+        safe = safest_at_step(finer, rule, fixed, steps, model, progress)
+    except InputError:
+        return best, None
+    return min(best, safe, key=lambda found: excess(found.method, found.model)), safe
+
+
+def _with_flatness(
+    setting: Setting,
+    best: Optimum,
+    fixed: Mapping[str, Fraction],
+    steps: int,
+    digits: int | None,
     progress: Progress,
 ) -> tuple[Optimum, tuple[float, float] | None, tuple[str, ...]]:
     """The optimum, the steps that do nearly as well, and a warning if many settings do."""
-    from sgdm.numeric.tuning.finite_run import Excess, best_at_step
+    from sgdm.numeric.tuning.finite_run import Excess
+    from sgdm.numeric.tuning.flat_range import flat_range
 
-    excess, best = Excess(setting, steps), best_at_step(setting, rule, fixed, steps, model, progress)
+    rule, excess = best.method.rule, Excess(setting, steps)
     if not excess.is_saturated(best.method, best.model):
-        ends = excess.flat_range(best)
-        return best, ends and (Printed(ends[0], 3), Printed(ends[1], 3)), ()
+        ends = flat_range(setting, best, steps)
+        # The ends are rounded already, and must be printed whole.
+        return best, ends and (Printed(ends[0], 15), Printed(ends[1], 15)), ()
     warning = "By this step many settings bring the loss to its minimum, as far as float64 can tell."
     with suppress(InputError):
         fastest = best_rate(setting, rule, fixed, digits, progress)

@@ -15,10 +15,10 @@ from sgdm.numeric.course import Course
 from sgdm.numeric.curves.adjoint import final_risk, final_risk_and_slopes
 from sgdm.numeric.curves.forecast import forecast_of
 from sgdm.numeric.curves.recursion import Columns, Tables
-from sgdm.numeric.curves.refinement import compressions
 from sgdm.numeric.model import Setting
 from sgdm.numeric.progress import Progress
-from sgdm.numeric.tuning.finite_run import least_risk
+from sgdm.numeric.tuning.candidates import Candidates
+from sgdm.numeric.tuning.landscape import Landscape, least_risk, search_columns
 from sgdm.numeric.tuning.plan import Plan
 from sgdm.symbolic.optimisers.schedules import ScheduleError
 
@@ -88,6 +88,17 @@ class Descent:
             )
         return np.asarray(found.x)
 
+    def landscape(self, plan: Plan) -> Landscape:
+        def candidates(points: Floats) -> Candidates:
+            self._count()
+            windows = [plan.course(*plan.expanded(point)).stepwise(0, self.steps) for point in points]
+            return Candidates.scheduled(windows, self.steps)
+
+        def excess(point: Floats) -> float:
+            return math.exp(min(self.cost(plan.course(*plan.expanded(point))), 700))
+
+        return Landscape(self.setting, self.steps, self.model, candidates, excess, is_scheduled=True)
+
     def _by_step(
         self, plan: Plan, tables: Tables, slopes: Tables, constants: Floats, levels: Floats
     ) -> Floats:
@@ -104,10 +115,7 @@ class Descent:
 
     @cached_property
     def _columns(self) -> Columns:
-        """Compressed once. What is found is then judged by a curve with its own error control."""
-        modes = self.setting.modes(self.steps)
-        columns = Columns.of(modes, self.setting.risk(modes))
-        return next(compressions(columns), [columns])[0]
+        return search_columns(self.setting, self.setting.modes(self.steps))
 
     @cached_property
     def _floor(self) -> float:

@@ -9,36 +9,32 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq, minimize
+from scipy.optimize import minimize
 
 from sgdm.numeric.arithmetic.numbers import Floats, Indices
+from sgdm.numeric.course import Course
 from sgdm.numeric.curves.forecast import CURVE_DIGITS, MODELS, forecast_of
 from sgdm.numeric.horizons.prediction import NEAR, Probe
 from sgdm.numeric.model import Forecast, Setting
 from sgdm.numeric.progress import Progress
 from sgdm.numeric.rates.step_limit import step_limit
 from sgdm.numeric.tuning.axes import Axis, Optimum, free_axes, method_at, shortened
+from sgdm.numeric.tuning.candidates import Candidates
+from sgdm.numeric.tuning.landscape import Landscape, least_risk
+from sgdm.numeric.tuning.scan import scanned
 from sgdm.symbolic.errors import InputError
-from sgdm.symbolic.optimisers.rules import Method, UpdateRule, step_of, with_step
+from sgdm.symbolic.optimisers.rules import Method, UpdateRule, step_of
 
 # Unless told otherwise, the step stays below this share of the stability limit.
 _CEILING = 0.99
-_FLATNESS = 1.1
+# The least share of its steps that is worth saving on the way to a target.
+_SOONER = 0.003
 _FAILED = 1e4
 _GRID = 2000
+_ESCAPES = 3
 
 # From a method and the name of a model to a number that is to be made small.
 Cost = Callable[[Method, str], float]
-
-
-def least_risk(setting: Setting) -> float:
-    """The part of what is measured that no run can change."""
-    modes = setting.modes()
-    return float(
-        setting.risk(
-            replace(modes, floor=float(setting.problem.least_loss(setting.noise)), unresolved=0.0)
-        ).constant
-    )
 
 
 class Excess:
@@ -57,27 +53,31 @@ class Excess:
         """Whether the loss is too near its minimum for settings to be compared."""
         return self(method, model) <= 10 * self.resolution
 
-    def flat_range(self, best: Optimum) -> tuple[float, float] | None:
-        """The steps around the best one whose excess is within a tenth of its own."""
-        if not (gamma := float(step_of(best.method) or 0)) > 0:
-            return None
-        bound = math.log(_FLATNESS * self(best.method, best.model))
 
-        @cache
-        def overshoot(step: float) -> float:
-            return math.log(self(with_step(best.method, Fraction(step)), best.model)) - bound
+def constant_landscape(
+    setting: Setting,
+    rule: UpdateRule,
+    steps: int,
+    model: str,
+    values: Callable[[Floats], Mapping[str, Floats]],
+    *,
+    at_any_step: bool = False,
+) -> Landscape:
+    """Of constant runs. ``values`` gives each of the rule's hyperparameters at each of some points."""
+    probe, least = Probe(setting, steps), least_risk(setting)
+    times = _times(0, steps) if at_any_step else np.array([steps])
 
-        def end(points: list[float]) -> float:
-            for inner, outer in itertools.pairwise(points):
-                if overshoot(outer) > 0:
-                    return float(brentq(overshoot, inner, outer, xtol=1e-300, rtol=1e-3))
-            return points[-1]
+    def candidates(points: Floats) -> Candidates:
+        # A schedule whose steps are the points gives all of their rules in one call.
+        course = Course(setting, Method(rule, {}, schedules=dict(values(points))), len(points))
+        return Candidates.constant(course.stepwise(0, len(points)), steps)
 
-        limit = min(self.forecast.step_limit(best.method), gamma * 1e6)
-        if limit <= gamma or overshoot(gamma) >= 0:
-            return None
-        low = end([gamma * share for share in (1, 0.9, 0.5, 0.1, 1e-2, 1e-4, 1e-8)])
-        return 0.0 if low == gamma * 1e-8 else low, end(np.geomspace(gamma, limit, 4).tolist())
+    def excess(point: Floats) -> float:
+        named = values(point[None])
+        method = method_at(rule, {}, list(named), [column[0] for column in named.values()])
+        return float(np.nan_to_num(probe(method, times, model), nan=np.inf).min() - least)
+
+    return Landscape(setting, steps, model, candidates, excess, at_any_step=at_any_step)
 
 
 def best_at_step(
@@ -97,9 +97,10 @@ def best_at_step(
         return math.log(excess(method, model))
 
     tolerance = 1e-6 if ceiling is None else 1e-3
-    return _Search(
+    search = _Search(
         setting, rule, fixed, model, cost, lambda _: steps, progress, tolerance, ceiling or _CEILING, True
-    ).run()
+    )
+    return search.run(lambda point: search.better(point, steps))
 
 
 def fewest_steps(
@@ -132,7 +133,24 @@ def fewest_steps(
         return math.log(crossing + 1)
 
     search = _Search(setting, rule, fixed, model, cost, horizon, progress, 1e-4, _CEILING)
-    best, low, high = search.run(), 0, min(most, 3 * horizon(search.model))
+
+    def sooner(point: Floats) -> Floats | None:
+        """Bisect on the length of a run that can reach the target, trying first to save very little."""
+        found, cost = None, search.objective(point)
+        failed, steps = 0, min(math.ceil(math.expm1(min(cost, 700))), most + 1)
+        trial = min(steps - 1, math.ceil(steps * (1 - _SOONER)))
+        while failed < trial:
+            better = search.better(point, trial, target - least_risk(setting))
+            if better is not None and search.objective(better) < min(cost, math.log(trial + 2)):
+                found = point = better
+                cost = search.objective(better)
+                steps = min(math.ceil(math.expm1(cost)), trial)
+            else:
+                failed = trial
+            trial = (failed + steps) // 2 if steps - failed > 2 * _SOONER * steps else failed
+        return found
+
+    best, low, high = search.run(sooner), 0, min(most, 3 * horizon(search.model))
     while (below := probe(best.method, times := _times(low, high), search.model) <= target).any():
         first = int(np.argmax(below))
         low, high = int(times[max(first - 1, 0)]), int(times[first])
@@ -154,8 +172,9 @@ def _times(low: int, high: int) -> Indices:
 
 @dataclass
 class _Search:
-    """A coarse scan and then L-BFGS-B, or Nelder–Mead where that stalls. γ is measured down from its limit.
+    """A descent from a coarse grid, and again from any better point that the scan then finds.
 
+    The descent is L-BFGS-B, or Nelder–Mead where that stalls. γ is measured down from its limit.
     On data the true limit and the trusted model are costly. So the search takes the true limit as a
     fixed share of the model's, starts with the cheapest model, and is resumed until both stand.
     """
@@ -194,11 +213,43 @@ class _Search:
     def step_index(self) -> int | None:
         return next((i for i, axis in enumerate(self.axes) if axis.name == self.rule.step), None)
 
-    def run(self) -> Optimum:
-        point = self.scan()
+    def run(self, escape: Callable[[Floats], Floats | None]) -> Optimum:
+        """``escape`` looks for a better point than a local minimum."""
+        point = self.start()
         if abs(self.calibrate(point)) > 0.1:
-            point = self.scan()
-        point = self.descend(point)
+            point = self.start()
+        point = self.settled(self.descend(point))
+        for _ in range(_ESCAPES if self.axes else 0):
+            model, share = self.model, self.share
+            if (better := escape(point)) is None:
+                break
+            point = self.settled(min(better, self.descend(better), key=self.objective))
+            if self.model == model and abs(math.log(self.share / share)) < 0.02 and len(self.axes) < 3:
+                break
+        if self.objective(point) >= _FAILED:
+            raise InputError("No setting was found to converge. Change the values that are fixed.")
+        found, bound = self.method(point), self.objective(point) + self.tolerance
+        method = shortened(found, self.axes, lambda near: self.cost(near, self.model) <= bound, least=4)
+        return Optimum(method, self.axes, model=self.model)
+
+    def better(self, point: Floats, steps: int, target: float | None = None) -> Floats | None:
+        """By the scan: a point with less excess at ``steps``, or with less than ``target`` by then."""
+        landscape = constant_landscape(
+            self.setting, self.rule, steps, self.model, self.values, at_any_step=target is not None
+        )
+        # Nothing happens in the run at a step of 1/steps² of the limit, or at a momentum far nearer to 1.
+        depth = math.log(steps + 1)
+        axes = [
+            replace(axis, low=max(axis.low, min(point[i] - 1, -2 * depth - 2)))
+            if i == self.step_index
+            else axis
+            for i, axis in enumerate(self.axes)
+        ]
+        found = scanned(landscape, point, axes, self.step_index or 0, target)
+        return found if found is not None and self.objective(found) < _FAILED else None
+
+    def settled(self, point: Floats) -> Floats:
+        """Resume the descent until the limit is the true one, and the model is trusted."""
         for rounds_left in (3, 2, 1, 0):
             shift, model, is_bound = self.calibrate(point), self.model, False
             if (i := self.step_index) is not None:
@@ -210,11 +261,7 @@ class _Search:
             if not rounds_left or (self.model == model and not is_bound):
                 break
             point = self.descend(point)
-        if self.objective(point) >= _FAILED:
-            raise InputError("No setting was found to converge. Change the values that are fixed.")
-        found, bound = self.method(point), self.objective(point) + self.tolerance
-        method = shortened(found, self.axes, lambda near: self.cost(near, self.model) <= bound, least=4)
-        return Optimum(method, self.axes, model=self.model)
+        return point
 
     def calibrate(self, point: Floats) -> float:
         """Make the limit the true one at this point. Returns the change in its logarithm."""
@@ -223,7 +270,7 @@ class _Search:
             self.share = min(max(self.forecast.step_limit(self.method(point)) / limit, 1e-30), 1e30)
         return math.log(self.share / before)
 
-    def scan(self) -> Floats:
+    def start(self) -> Floats:
         """The best of a coarse grid, taking the step and the others in turn."""
         count = {0: 1, 1: 8, 2: 4}.get(sum(axis.name != self.rule.step for axis in self.axes), 2)
         ticks = [
@@ -279,11 +326,20 @@ class _Search:
         return point
 
     def method(self, point: Floats) -> Method:
+        values = self.values(point[None])
         names = [axis.name for axis in self.axes]
-        values = [axis.value(x) for axis, x in zip(self.axes, point, strict=True)]
-        if self.step_index is not None:
-            values[self.step_index] *= self.ceiling * self.share * min(max(self.limit(point), 1e-100), 1e100)
-        return method_at(self.rule, self.fixed, names, values)
+        return method_at(self.rule, self.fixed, names, [values[name][0] for name in names])
+
+    def values(self, points: Floats) -> dict[str, Floats]:
+        """Of every hyperparameter, at each of the points."""
+        values = {name: np.full(len(points), float(value)) for name, value in self.fixed.items()}
+        values |= {axis.name: axis.value(x) for axis, x in zip(self.axes, points.T, strict=True)}
+        if (i := self.step_index) is not None:
+            others = np.delete(points, i, axis=1)
+            is_new = np.r_[True, (others[1:] != others[:-1]).any(axis=1)]
+            limits = np.clip([self.limit(point) for point in points[is_new]], 1e-100, 1e100)
+            values[self.axes[i].name] *= self.ceiling * self.share * limits[np.cumsum(is_new) - 1]
+        return values
 
     def limit(self, point: Floats) -> float:
         others = {

@@ -13,7 +13,7 @@ from sgdm.numeric.rates.step_limit import step_limit
 from sgdm.numeric.tuning.axes import Optimum
 from sgdm.numeric.tuning.search import best_found
 from sgdm.symbolic.errors import InputError
-from sgdm.symbolic.optimisers.rules import UpdateRule, step_of, with_step
+from sgdm.symbolic.optimisers.rules import Method, UpdateRule, step_of, with_step
 
 _LEAST_MARGIN = 0.25
 _ROUNDS = 3
@@ -28,6 +28,10 @@ def safety_margin(setting: Setting) -> float:
     n = setting.batching.count if setting.law == "haar" and not setting.problem.has_rows else 1
     spread = math.sqrt(8 * (n - 1) / (3 * (n + 4) * (n + 6)))
     return max(_LEAST_MARGIN, round(1 - 1 / (1 + 3 * spread), 2))
+
+
+def keeps_margin(setting: Setting, method: Method) -> bool:
+    return (step_of(method) or 0) <= (1 - safety_margin(setting)) * forecast_of(setting).step_limit(method)
 
 
 def safest_rate(

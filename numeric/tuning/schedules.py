@@ -16,6 +16,7 @@ from sgdm.numeric.course import Course
 from sgdm.numeric.tuning.axes import Axis, is_share, shortened
 from sgdm.numeric.tuning.descent import FAILED, Descent
 from sgdm.numeric.tuning.plan import Plan, Scale
+from sgdm.numeric.tuning.scan import scanned
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.rules import Method, free_constants, has_lr, unset
 from sgdm.symbolic.optimisers.schedules import Schedule, ScheduleError, constants_of, values_of
@@ -61,10 +62,10 @@ def best_constants(descent: Descent, held: Method, start: Floats | None = None) 
     def least(points: Sequence[Floats]) -> Floats:
         return min(points, key=lambda point: descent.cost(course(point)))
 
+    sizing = _of_step(held) or {axis.name for axis in axes}
     if start is None:
         ticks = np.linspace(low, high, math.ceil((high - low) / 1.4))
         # The step's size comes first, with any other constant at 1, at the number of steps, or the same.
-        sizing = _of_step(held) or {axis.name for axis in axes}
         starts = {
             tuple(1.0 if axis.is_share else x if axis.name in sizing else other for axis in axes)
             for x in ticks
@@ -75,6 +76,16 @@ def best_constants(descent: Descent, held: Method, start: Floats | None = None) 
             line = np.linspace(0, axis.high - 4, 5) if axis.is_share else ticks
             start = least([start, *(np.r_[start[:index], x, start[index + 1 :]] for x in line)])
     point = descent.descended(plan, start, _ITERATIONS)
+    if axes:
+        along = next(index for index, axis in enumerate(axes) if axis.name in sizing)
+        # Nothing happens in the run at a step of 1/steps² of the limit.
+        lowest = min(math.log(min(sizes[2:]) / steps**2) - 2, point[along] - 1)
+        ranges = [axis if axis.is_share else replace(axis, low=low, high=high) for axis in axes]
+        if not axes[along].is_share:
+            ranges[along] = replace(axes[along], low=lowest, high=max(high, point[along] + 1))
+        better = scanned(descent.landscape(plan), point, ranges, along)
+        if better is not None:
+            point = least([better, descent.descended(plan, better, _ITERATIONS)])
     if (cost := descent.cost(found := course(point))) >= FAILED:
         deque(found.windows(), maxlen=0)  # A schedule that is not allowed says why.
         raise InputError("No setting was found to keep the run finite. Change the values that are fixed.")

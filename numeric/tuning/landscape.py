@@ -1,0 +1,165 @@
+"""A finite run's excess risk at the points of a search: its oscillation, a lower bound, and its value."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from sgdm.numeric.arithmetic.numbers import Floats
+from sgdm.numeric.arithmetic.threads import threads_for
+from sgdm.numeric.curves.forecast import forecast_of
+from sgdm.numeric.curves.recursion import Columns
+from sgdm.numeric.curves.refinement import compressions
+from sgdm.numeric.horizons.prediction import NEAR
+from sgdm.numeric.model import Modes, Setting
+from sgdm.numeric.tuning.candidates import Candidates
+from sgdm.symbolic.optimisers.schedules import ScheduleError
+
+# The modes whose roots stand for those of all.
+_SAMPLED_MODES = 12
+# Runs × modes that stay in the processor's cache, and runs × steps of a schedule that are held at once.
+_CACHED, _HELD = 1 << 13, 1 << 17
+# Past this many modes × steps, the least of the mean path over all steps is taken to be its last value.
+_STEPPED_MEANS = 10**5
+
+
+def least_risk(setting: Setting) -> float:
+    """The part of what is measured that no run can change."""
+    least_loss = float(setting.problem.least_loss(setting.noise))
+    return float(setting.risk(replace(setting.modes(), floor=least_loss, unresolved=0.0)).constant)
+
+
+def search_columns(setting: Setting, modes: Modes) -> Columns:
+    """Compressed once. What a search finds is then judged by a curve with its own error control."""
+    columns = Columns.of(modes, setting.risk(modes))
+    return next(compressions(columns), [columns])[0]
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """Points are rows. With ``at_any_step`` the excess is the least of the run, and else its last.
+
+    Work is counted in steps of one mode. It sets how many points a scan takes, so it is never timed.
+    """
+
+    setting: Setting
+    steps: int
+    model: str
+    candidates: Callable[[Floats], Candidates]
+    # The excess at one point, by the model's own curve.
+    excess: Callable[[Floats], float]
+    is_scheduled: bool = False
+    at_any_step: bool = False
+
+    def oscillations(self, points: Floats) -> tuple[Floats, Floats]:
+        """For each point and some modes: the phase at the end, and about the most risk that turns with it."""
+        values = self._columns.values
+        ranks = np.searchsorted(values, np.geomspace(values[0], values[-1], _SAMPLED_MODES))
+        sampled = values if len(values) <= _SAMPLED_MODES else values[ranks.clip(max=len(values) - 1)]
+
+        def of_modes(candidates: Candidates) -> Floats:
+            return np.stack(candidates.oscillations(sampled), axis=-1)
+
+        found = self._in_chunks(of_modes, points, len(sampled), (len(sampled), 2))
+        return found[..., 0].clip(max=math.pi * self.steps), self.scale * np.exp(found[..., 1].clip(max=0))
+
+    def biases(self, points: Floats) -> Floats:
+        """The excess of the mean path. That path is the same in every model."""
+        biases = partial(Candidates.biases, columns=self._columns, at_any_step=self._steps_means)
+        return self._in_chunks(biases, points, len(self._columns.values)) + self._unresolved
+
+    def excesses(self, points: Floats) -> Floats:
+        if self._work_side_by_side(len(points)) >= len(points) * self._work_alone:
+            return np.array([self.excess(point) for point in points])
+        risks = partial(Candidates.risks, columns=self._columns, at_any_step=self.at_any_step)
+        return self._in_chunks(risks, points, len(self._columns.values)) + self._unresolved
+
+    @cached_property
+    def work_of_bias(self) -> float:
+        modes = len(self._columns.values) + 2 * _SAMPLED_MODES
+        if self.is_scheduled:
+            return 2 * self._work_of_tables + self.steps * modes / 3
+        return modes * (self.steps / 3 if self._steps_means else self.steps.bit_length())
+
+    @cached_property
+    def work_of_excess(self) -> float:
+        return min(self._work_side_by_side(100) / 100, self._work_alone)
+
+    @cached_property
+    def scale(self) -> float:
+        """About the excess at the start. A mean path whose excess is far above it has diverged."""
+        return sum(float(abs(masses).sum()) for masses in self._columns.risk.paths.values())
+
+    @cached_property
+    def resolution(self) -> float:
+        """Below this an excess is lost in a curve's rounding error."""
+        return max(1e-12 * self._floor, 1e-280)
+
+    def _work_side_by_side(self, count: int) -> float:
+        """Infinite where the recursion on these columns is not the model."""
+        if not self._is_recursion:
+            return math.inf
+        each = self._work_of_tables + self.steps * (len(self._columns.values) + 10)
+        return count * each + 1500 * self.steps
+
+    @cached_property
+    def _work_alone(self) -> float:
+        if not forecast_of(self.setting).is_modal(self.model):
+            return 10**5 + 4000 * self.steps
+        if self.is_scheduled or not self.setting.measures_loss:
+            return 10**5 + min(self.steps, NEAR) * (len(self._columns.values) + 500)
+        return 2 * 10**5 + 30 * min(self.steps, NEAR) + 400 * len(self._columns.values)
+
+    @property
+    def _work_of_tables(self) -> float:
+        return 2 * 10**4 + 50 * self.steps if self.is_scheduled else 0
+
+    @cached_property
+    def _is_recursion(self) -> bool:
+        # Compression holds only where the modes do not oscillate. A schedule's descent has nothing finer.
+        is_whole = self.steps <= NEAR and len(self._columns.values) == len(self._modes.values)
+        return forecast_of(self.setting).is_modal(self.model) and (is_whole or self.is_scheduled)
+
+    @property
+    def _steps_means(self) -> bool:
+        return self.at_any_step and self.steps * (len(self._columns.values) + 50) <= _STEPPED_MEANS
+
+    @cached_property
+    def _modes(self) -> Modes:
+        setting = self.setting
+        if self.steps <= NEAR or self.is_scheduled:
+            return setting.modes(self.steps)
+        return setting.problem.far_modes(float(setting.signal), float(setting.noise), self.steps)
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return search_columns(self.setting, self._modes)
+
+    @cached_property
+    def _floor(self) -> float:
+        return least_risk(self.setting)
+
+    @cached_property
+    def _unresolved(self) -> float:
+        return max(float(self._columns.risk.constant) - self._floor, 0)
+
+    def _in_chunks(
+        self, compute: Callable[[Candidates], Floats], points: Floats, modes: int, shape: tuple[int, ...] = ()
+    ) -> Floats:
+        """A row for each point. It is infinite where the run overflows, or the rule is not defined."""
+
+        def of_chunk(chunk: Floats) -> Floats:
+            try:
+                return compute(self.candidates(chunk))
+            except ScheduleError:
+                if len(chunk) == 1:
+                    return np.full((1, *shape), np.inf)
+                return np.concatenate([of_chunk(half) for half in np.array_split(chunk, 2)])
+
+        size = max(1, min(_CACHED // modes, _HELD // self.steps if self.is_scheduled else _CACHED))
+        with np.errstate(all="ignore"), threads_for(0):
+            parts = [of_chunk(points[first : first + size]) for first in range(0, len(points), size)]
+        found = np.concatenate([np.empty((0, *shape)), *parts])
+        return np.where(np.isnan(found), np.inf, found)
