@@ -39,6 +39,10 @@ class Course:
     method: Method
     steps: int
 
+    def __post_init__(self) -> None:
+        if varies(self.setting, self.method):
+            schedules.require_few_steps(self.steps)
+
     @cached_property
     def schedules(self) -> dict[str, Floats]:
         """What changes, in the units in which it was given."""

@@ -94,7 +94,6 @@ def checked_method(setting: Setting, method: Method | UpdateRule, steps: int | N
     if varies(setting, method):
         if steps is None:
             raise InputError(NEEDS_STEPS)
-        checked_steps(steps)
         if missing := free_constants(method):
             raise InputError(
                 f"The schedule needs a value for {', '.join(missing)} (--set); or let tune find it."
@@ -244,7 +243,6 @@ def _batches(setting: Setting, fraction: object, size: Value | None, steps: int 
         return None
     if steps is None:
         raise InputError(NEEDS_STEPS)
-    checked_steps(steps)
     if names := constants_of(schedule):
         raise InputError(f"The batch size's formula may use only t and T, not {min(names)}; write its value.")
     name, rows = "The batch size", setting.samples("A batch size")

@@ -35,8 +35,8 @@ from sgdm.own_noise import curve_warnings
 from sgdm.records import recorded
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import Number
-from sgdm.symbolic.optimisers.rules import Method, has_lr
-from sgdm.symbolic.optimisers.schedules import Value
+from sgdm.symbolic.optimisers.rules import Method, UpdateRule, depends_on_length, has_lr
+from sgdm.symbolic.optimisers.schedules import Value, uses_length
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -181,7 +181,7 @@ def loss_curve(
     """The mean loss at every step, or at given times.
 
     Args:
-        steps: The last step. With ``times`` it is needed only as a schedule's T.
+        steps: The last step. With ``times`` it is needed only where a formula uses T.
         times: The steps to report, up to 10¹⁵; or a logarithmic grid, "1:1e12" or "1:1e12:100" for about 100.
             For constant hyperparameters the cost does not depend on how far they are.
         batch_size: The batch in rows. It may be a schedule, as may the method's values.
@@ -204,6 +204,7 @@ def loss_curve(
     if steps is None:
         if listed is None:
             raise InputError("Give the number of steps (--steps), or the times to report (--times).")
+        _require_no_length(method, batch_size)
         steps = int(listed.max())
     steps = checked_steps(steps, may_be_far=listed is not None)
     if listed is not None and listed.max() > steps:
@@ -221,6 +222,15 @@ def loss_curve(
                 curve, exponent=Printed(float(law.exponent)), prefactor=Printed(float(law.prefactor))
             )
     return curve
+
+
+def _require_no_length(method: Method | UpdateRule, batch_size: Value | None) -> None:
+    """T is the length of the run, which the times that are reported do not tell."""
+    given = method() if isinstance(method, UpdateRule) else method
+    if uses_length(batch_size) or (isinstance(given, Method) and depends_on_length(given)):
+        raise InputError(
+            "A formula uses T, the number of steps in the run; give steps (--steps) beside the times."
+        )
 
 
 def warned_curve(

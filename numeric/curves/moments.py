@@ -38,7 +38,7 @@ def float_moments(setting: Setting, method: Method, steps: int, progress: Progre
         if _nearly_cancels(replace(course, setting=replace(setting, at=None)), modes.values[0]):
             # In other units the rounding errors are others, so the difference shows their size.
             again = refined(columns, partial(solve, units=1.1)).curves
-            found = found._replace(error=found.error + 10 * max(map(difference, found.curves, again)))
+            found = found._replace(error=found.error + 10 * difference(found.curves, again))
     if setting.at and np.isinf(found.curves[0][-1]):  # The variable's own overflow says nothing of x.
         loss = float_moments(replace(setting, at=None), method, steps, progress).curves[0]
         return found._replace(curves=(loss, found.curves[1]))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sgdm.numeric.arithmetic.numbers import Array
+from sgdm.numeric.arithmetic.numbers import Array, Mask
 from sgdm.numeric.course import Window
 from sgdm.numeric.dynamics import Update
 from sgdm.numeric.model import Modes, Path, Risk
@@ -35,6 +35,16 @@ class Columns:
     @classmethod
     def of(cls, modes: Modes, risk: Risk) -> "Columns":
         return cls(modes.values, modes.weights, modes.paths, np.ones_like(modes.values), modes.floor, risk)
+
+    def has_mass(self, path: Path) -> Mask:
+        """For each mode, whether this path counts in the loss or the risk. If not, it may be unstable."""
+        masses = [paths[path] for paths in (self.paths, self.risk.paths) if path in paths]
+        return np.asarray(np.any([~(mass == 0) for mass in masses], axis=0))
+
+    @property
+    def has_no_loss(self) -> bool:
+        """Whether the loss is 0 from the start, so that no batch ever has any noise."""
+        return bool(self.floor == 0) and all((masses == 0).all() for masses in self.paths.values())
 
 
 class Tables(NamedTuple):
@@ -74,7 +84,8 @@ class History:
         self.read = rule.read[a] * rule.read[b] * (1 + (a != b))
         rows = len(a) + size + 3
         self.length = min(max(entries // (rows * len(s)), 1), steps)
-        start, minimiser, centre = np.repeat(self.paths, len(s), axis=0).T.astype(s.dtype)
+        has_mass = np.concatenate([columns.has_mass(path) for path in self.paths])
+        start, minimiser, centre = (np.repeat(self.paths, len(s), axis=0).T * has_mass).astype(s.dtype)
         self.tiled = np.tile(s, len(self.paths))
         self.means = np.zeros((self.length + 1, len(rule.origin) + 2, len(centre)), s.dtype)
         self.means[0, :-2] = rule.start(start - centre, -centre)

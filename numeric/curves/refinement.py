@@ -29,14 +29,18 @@ class Refined(NamedTuple):
 def refined(columns: Columns, solve: Callable[[Columns], Curves]) -> Refined:
     for few, coarser in compressions(columns, few=_FEW_MODES):
         curves = solve(few)
-        error = np.max(list(map(difference, curves, solve(coarser))))
+        error = difference(curves, solve(coarser))
         if error <= TOLERANCE:
-            return Refined(curves, float(error))
+            return Refined(curves, error)
     return Refined(solve(columns), 0.0)
 
 
-def difference(fine: Floats, coarse: Floats) -> float:
-    """The greatest relative difference, where the curves are within float64's range."""
+def difference(fine: Curves, coarse: Curves) -> float:
+    """The greatest relative difference, where the curves are within float64's range. NaN is not lost."""
+    return float(np.max(list(map(_difference, fine, coarse))))
+
+
+def _difference(fine: Floats, coarse: Floats) -> float:
     with np.errstate(all="ignore"):
         errors = coarse / fine - 1
         errors[(fine == coarse) | (fine > 1e280) | ((fine < 1e-280) & (coarse < 1e-280))] = 0

@@ -176,7 +176,7 @@ class _Run:
             rescale(loss, exponent)
         allowed = _TOLERANCE * loss[np.stack([times, times + 1]).clip(max=count - 1)]
         errors = unscaled(errors, exponent * (times + np.array([[0], [1]])))
-        if (errors > allowed.clip(np.finfo(float).tiny)).any():
+        if not (errors <= allowed.clip(np.finfo(float).tiny)).all():
             return None
         return FloatCurve(loss, solver, nodes.masses.shape[1])
 

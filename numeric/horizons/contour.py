@@ -45,6 +45,7 @@ def inverted(system: MomentSystem, shift: float, first: int, times: Floats) -> F
     states, reads = [block.start for block in system.blocks], [block.read for block in system.blocks]
     found, now, length = np.full((2, len(times)), np.nan), 0, first
     before = sum(np.vdot(state, read) for state, read in zip(states, reads, strict=True))
+    is_pending = np.full(len(times), True)
     for _ in range(_MOST_STAGES):
         scaled = system if shift <= 0 else system.with_floor_times(math.exp(-shift * now))
         points = shift + nodes / length
@@ -56,10 +57,11 @@ def inverted(system: MomentSystem, shift: float, first: int, times: Floats) -> F
             length = max(length // 3, SHORTEST_STAGE)
             continue
         reach = _ADVANCE + 1 if is_steep else _WINDOW
-        is_due = np.isnan(found[0]) & (times <= now + reach * length)
+        is_due = is_pending & (times <= now + reach * length)
         terms = np.exp(np.outer((times[is_due] - now) / length, nodes)) * measured
         found[:, is_due] = terms.real.sum(axis=1), _ROUNDING * abs(terms).sum(axis=1)
-        if not np.isnan(found).any():
+        is_pending &= ~is_due
+        if not is_pending.any() or not np.isfinite(advanced):
             break
         advance = factors * np.exp(_ADVANCE * nodes)
         states = [np.array([(advance @ entry).real for entry in entries]) for entries in transforms]

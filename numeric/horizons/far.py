@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdm.numeric.arithmetic.numbers import Floats
+from sgdm.numeric.arithmetic.numbers import Floats, Mask
 from sgdm.numeric.arithmetic.threads import threads_for
 from sgdm.numeric.course import Course
 from sgdm.numeric.curves.recursion import Columns
@@ -22,15 +22,17 @@ from sgdm.symbolic.optimisers.rules import Method
 
 TOLERANCE = 1e-9
 _LEVELS = 3
-# The second run's first stage is this much longer, so that no contour is used twice.
+# A check's first stage is this much longer, so that it has contours of its own.
 _STAGGER = 1.3
 # Its eigenvalues are moved by a few rounding errors, to show what these cost.
 _NUDGE = 1 + 2.0**-47
+# So are its matrices' entries, which nearly cancel under a momentum near 1, whatever the eigenvalue.
+_JITTER = 2.0**-50
 _SMALLEST = 1e-290
 
 
 class Estimate(NamedTuple):
-    """NaN is a value that the contour cannot give. ``errors`` are relative."""
+    """NaN is a value that the contour cannot give. ``errors`` are relative, and infinite where unknown."""
 
     values: Floats
     errors: Floats
@@ -53,7 +55,7 @@ class FarCurves:
         return np.asarray(self._values(system, self._poles(system), times, 1)[0])
 
     def estimate(self, method: Method, times: Floats, patience: float = 1) -> Estimate:
-        """By two runs that share no error. The oscillations get ``patience`` times as long to die out."""
+        """By a run and two checks of it. The oscillations get ``patience`` times as long to die out."""
         best = self._compared(*self._finest, method, times, patience)
         for pair in islice(self._compressions(), 1, _LEVELS) if _worst(best) > TOLERANCE else ():
             if not _worst(finer := self._compared(*pair, method, times, patience)) < _worst(best) / 10:
@@ -65,21 +67,20 @@ class FarCurves:
     def _compared(
         self, columns: Columns, coarser: Columns, method: Method, times: Floats, patience: float
     ) -> Estimate:
-        systems = [
-            self._system(x, method) for x in (columns, replace(coarser, values=coarser.values * _NUDGE))
-        ]
-        poles = self._poles(systems[0])
+        system = self._system(columns, method)
+        poles = self._poles(system)
         # Two runs may agree at one time by chance, so they are compared a little later too.
         probes = np.outer([1, 1.02, 1.05], times).round()
-        (values, rounding), (others, _) = (
-            self._values(system, poles, probes.ravel(), stretch * patience).reshape(2, *probes.shape)
-            for system, stretch in zip(systems, (1, _STAGGER), strict=True)
-        )
-        with np.errstate(all="ignore"):
-            sizes = abs(values) + abs(others)
-            is_in_range = (sizes > 10 * _SMALLEST) & (np.minimum(values, others) < 1e300)
-            errors = np.where(is_in_range, (10 * abs(others - values) + rounding) / abs(values), 0)
-        return Estimate(np.where(np.isnan(others[0]), np.nan, values[0]), errors.max(axis=0) + 1e-13)
+        values, rounding = self._values(system, poles, probes.ravel(), patience)
+        errors, is_lost = np.zeros(len(times)), np.isnan(values[: len(times)])
+        nudged = self._system(replace(coarser, values=coarser.values * _NUDGE), method)
+        for check in (nudged.jittered(_JITTER, seed=0), system.jittered(_JITTER, seed=1)):
+            others, _ = self._values(check, poles, probes.ravel(), _STAGGER * patience)
+            differences = _relative_errors(values, others, rounding).reshape(probes.shape)
+            errors = np.maximum(errors, differences.max(axis=0))
+            errors[~_is_placed(poles.shift, self._poles(check).shift, times)] = np.inf
+            is_lost |= np.isnan(others[: len(times)])
+        return Estimate(np.where(is_lost, np.nan, values[: len(times)]), errors + 1e-13)
 
     def _values(self, system: MomentSystem, poles: Poles, times: Floats, stretch: float) -> Floats:
         """The values and their rounding errors."""
@@ -117,5 +118,25 @@ class FarCurves:
         return next(self._compressions(), (self._columns, self._columns))
 
 
+def _relative_errors(values: Floats, others: Floats, rounding: Floats) -> Floats:
+    """From two runs. They are 0 where both leave float64's range on the same side."""
+    with np.errstate(all="ignore"):
+        errors = (10 * abs(others - values) + rounding) / values
+        errors[~(errors >= 0)] = np.inf  # NaN, or a negative value
+        errors[(abs(values) + abs(others) <= 10 * _SMALLEST) | (np.minimum(values, others) == np.inf)] = 0
+    return np.asarray(errors)
+
+
+def _is_placed(shift: float, nudged: float, times: Floats) -> Mask:
+    """Whether float64 places the slowest pole well enough for each time.
+
+    All runs take their contours from that pole. If it is misplaced, they may agree on 0, on infinity, or on
+    a curve without that pole's term.
+    """
+    doubt = abs(nudged - shift) * times
+    return np.asarray((doubt < 1) | (abs(shift) * times - 10 * doubt > LOG_RANGE))
+
+
 def _worst(estimate: Estimate) -> float:
-    return float(estimate.errors.max(initial=0, where=~np.isnan(estimate.errors)))
+    """The greatest error that a finer compression might lower."""
+    return float(estimate.errors.max(initial=0, where=np.isfinite(estimate.errors)))

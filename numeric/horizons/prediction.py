@@ -9,7 +9,7 @@ from sgdm.numeric.arithmetic.numbers import Floats, Indices
 from sgdm.numeric.course import Course, varies
 from sgdm.numeric.curves.forecast import CURVE_DIGITS, MAX_STEPS, ModeForecast, forecast_of
 from sgdm.numeric.horizons.far import TOLERANCE, Estimate, FarCurves
-from sgdm.numeric.horizons.squaring import MAX_MOMENTS, can_square, squared
+from sgdm.numeric.horizons.squaring import MAX_MOMENTS, MAX_UNCOUPLED_MODES, can_square, squared
 from sgdm.numeric.model import Prediction, Setting
 from sgdm.numeric.progress import Progress, silent
 from sgdm.symbolic.errors import InputError
@@ -63,7 +63,8 @@ def _require_steppable(last: int, digits: int | None) -> None:
     if digits:
         raise InputError(
             f"Certified digits at far times need few eigenvalues: at most {MAX_MOMENTS} moments, of "
-            "which heavy ball has six for each, and fewer with many digits. Leave out the digits."
+            f"which heavy ball has six for each, or with a full batch {MAX_UNCOUPLED_MODES:,} "
+            "eigenvalues; and fewer with many digits. Leave out the digits."
         )
     raise InputError(
         f"Past {MAX_STEPS:.0e} steps, data has only the volterra model of the training loss or the excess. "
@@ -77,16 +78,17 @@ def _far(
     """None if the digits are beyond squaring."""
     settings = [setting] if setting.measures_loss else [setting.of_loss, setting]
     if digits and not setting.problem.has_rows:
-        if not all(can_square(each, method, int(times.max()), digits) for each in settings):
+        if not all(can_square(each, method, times, digits) for each in settings):
             return None
-        balls = [squared(each, method, times.tolist(), digits, progress) for each in settings]
+        balls = [squared(each, method, times, digits, progress) for each in settings]
         return Prediction(balls[0], balls[-1], "volterra", digits=digits)
     found = [_estimated(each, method, times, progress) for each in settings]
     errors, warnings = np.max([each.errors for each in found], axis=0), list[str]()
-    if (error := float(errors.max())) > TOLERANCE:
+    error = float(errors.max())
+    if not error <= TOLERANCE:
         cause = f"At step {times[errors.argmax()]:,} the curve is so sensitive to rounding that"
         cure = "Keep the step and the momentum further from their limits, or ask for earlier times."
-        if error > 0.1:
+        if not error <= 0.1:
             raise InputError(f"{cause} no digit of it holds in float64. {cure}")
         warnings.append(f"{cause} only {int(-math.log10(error))} digits hold. {cure}")
     if digits and digits > (held := min(CURVE_DIGITS, int(-math.log10(error)))):
@@ -97,32 +99,40 @@ def _far(
 
 def _estimated(setting: Setting, method: Method, times: Indices, progress: Progress) -> Estimate:
     """By the contour, and by slower means at the times where that fails."""
-    values, errors = _by_contour(setting, method, times)
-    is_due = np.isnan(values) | (errors > TOLERANCE)
-    if times[is_due].max(initial=0) > NEAR and can_square(setting, method, int(times.max()), 10):
-        values[is_due] = squared(setting, method, times[is_due].tolist(), 10, progress).astype(float)
-        values[values < np.finfo(float).tiny] = 0
+    far = FarCurves(setting, int(times.max()))
+    values, errors = _by_contour(far, method, times)
+    is_due = ~(errors <= TOLERANCE)
+    due = times[is_due]
+    # More precision cannot give back what rounding took from the spectrum itself.
+    if due.max(initial=0) > NEAR and not setting.problem.is_rounded and can_square(setting, method, due, 10):
+        tiny = float(np.finfo(float).tiny)
+        values[is_due] = squared(setting, method, due, 10, progress, negligible=tiny).astype(float)
+        values[values < tiny] = 0
         return Estimate(values, np.where(is_due, 1e-15, errors))
-    if (lost := times[np.isnan(values)]).max(initial=0) > MAX_STEPS:
-        raise InputError(
-            f"At step {lost.max():,} the modes still oscillate, and they can be followed for only "
-            f"{MAX_STEPS:.0e} steps. Lower the momentum, or ask for earlier or much later times."
-        )
-    if (is_due := is_due & (times <= max(lost.max(initial=0), _AFFORDABLE))).any():
+    lost = times[np.isnan(values)]
+    if (too_far := lost[lost > MAX_STEPS]).size:
+        if too_far.min() < far.start(method):
+            raise InputError(
+                f"At step {too_far.min():,} the modes still oscillate, and they can be followed for only "
+                f"{MAX_STEPS:.0e} steps. Keep the step and the momentum further from their limits, or ask "
+                "for earlier or much later times."
+            )
+        return Estimate(values, errors)  # Their errors are infinite.
+    is_due &= times <= max(lost.max(initial=0), _AFFORDABLE)
+    if is_due.any():
         stepped = ModeForecast(setting).predict(method, int(times[is_due].max()), "volterra", None, progress)
         values[is_due], errors[is_due] = stepped.risk[times[is_due]], stepped.error or TOLERANCE / 2
     return Estimate(values, errors)
 
 
-def _by_contour(setting: Setting, method: Method, times: Indices) -> Estimate:
+def _by_contour(far: FarCurves, method: Method, times: Indices) -> Estimate:
     """Feedback may slow an oscillation, which no contour would show. So its first values are stepped too."""
-    far = FarCurves(setting, int(times.max()))
     start, patience = far.start(method), 1
     while True:
         is_checked = start * patience <= min(_CHECKED, times.max())
         checks = np.arange(3 * is_checked) + (math.ceil(start * patience) if is_checked else 0)
         values, errors = far.estimate(method, np.r_[checks, times].astype(float), patience)
-        if not is_checked or _agree(setting, method, checks, Estimate(values[:3], errors[:3])):
+        if not is_checked or _agree(far.setting, method, checks, Estimate(values[:3], errors[:3])):
             return Estimate(values[len(checks) :], errors[len(checks) :])
         patience *= 4
 
@@ -130,4 +140,5 @@ def _by_contour(setting: Setting, method: Method, times: Indices) -> Estimate:
 def _agree(setting: Setting, method: Method, times: Indices, found: Estimate) -> bool:
     stepped = ModeForecast(setting).losses(method, int(times[-1]), "volterra", silent)[times]
     with np.errstate(all="ignore"):
-        return not (abs(found.values - stepped) > (TOLERANCE + 10 * found.errors) * stepped + 1e-280).any()
+        is_near = abs(found.values - stepped) <= (TOLERANCE + 10 * found.errors) * stepped + 1e-280
+    return bool((is_near | (found.values == stepped)).all())

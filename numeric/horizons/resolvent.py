@@ -26,6 +26,7 @@ class Factors:
         entries: Sparse = {place: -entry for place, entry in block.drift.items()}
         for i in range(size):
             entries[i, i] = delta[:, None] + entries.get((i, i), 0)
+        self.matrix = dict(entries)
         for k in range(size):
             entries[k, k] = 1 / entries[k, k]
             for i in (i for i in range(k + 1, size) if (i, k) in entries):
@@ -35,6 +36,13 @@ class Factors:
         self.entries = entries
 
     def solve(self, right: Sequence[Any] | Array) -> list[Array]:
+        """A momentum near 1 makes a small pivot, and one step of refinement gives back the digits it took."""
+        x, residual = self._substituted(right), list(right)
+        for (i, j), entry in self.matrix.items():
+            residual[i] = residual[i] - entry * x[j]
+        return [first + correction for first, correction in zip(x, self._substituted(residual), strict=True)]
+
+    def _substituted(self, right: Sequence[Any] | Array) -> list[Array]:
         x, entries = list(right), self.entries
         for i, j in sorted(place for place in entries if place[0] > place[1]):
             x[i] = x[i] - entries[i, j] * x[j]

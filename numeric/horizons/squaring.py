@@ -1,17 +1,16 @@
 """The moments of a few modes at any times, by repeated squaring in ball arithmetic."""
 
-from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
 from flint import arb, arb_mat
 
-from sgdm.numeric.arithmetic.numbers import Array
+from sgdm.numeric.arithmetic.numbers import Array, Indices
 from sgdm.numeric.arithmetic.precision import bits_for, is_tight, raise_until, working_at
 from sgdm.numeric.curves.moments import in_balls
 from sgdm.numeric.horizons.system import MomentSystem
 from sgdm.numeric.model import Setting
-from sgdm.numeric.progress import Progress
+from sgdm.numeric.progress import Progress, silent
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.rules import Method
 
@@ -19,35 +18,53 @@ from sgdm.symbolic.optimisers.rules import Method
 MAX_MOMENTS = 250
 # Moments³ × digits.
 _MAX_WORK = 10**9
+# Without noise each mode is squared on its own.
+MAX_UNCOUPLED_MODES = 10**4
+# Their number × the times × digits.
+_MAX_UNCOUPLED_WORK = 10**7
 
 
-def can_square(setting: Setting, method: Method, last: int, digits: int) -> bool:
-    if setting.problem.mode_count(last) > MAX_MOMENTS:
-        return False
+def can_square(setting: Setting, method: Method, times: Indices, digits: int) -> bool:
+    modes = setting.problem.mode_count(int(times.max()))
+    if modes > MAX_MOMENTS:
+        is_affordable = modes <= MAX_UNCOUPLED_MODES and modes * len(times) * digits <= _MAX_UNCOUPLED_WORK
+        if setting.batching.shared or not is_affordable:
+            return False
     with working_at(0):
-        size = sum(block.start.size for block in _system(setting, method)[0].blocks)
-    return size <= MAX_MOMENTS and size**3 * digits <= _MAX_WORK
+        parts = _system(setting, method)[0].uncoupled()
+    sizes = [sum(block.start.size for block in part.blocks) for part in parts]
+    return max(sizes, default=0) <= MAX_MOMENTS and sum(size**3 for size in sizes) * digits <= _MAX_WORK
 
 
-def squared(setting: Setting, method: Method, times: Sequence[int], digits: int, progress: Progress) -> Array:
-    """What is measured at each time, as balls."""
+def squared(
+    setting: Setting, method: Method, times: Indices, digits: int, progress: Progress, negligible: float = 0
+) -> Array:
+    """What is measured at each time, as balls. A value below ``negligible`` needs no digits."""
     wanted, found = bits_for(digits), list[arb]()
 
     def is_tight_throughout(bits: int) -> bool:
         system, constant = _system(setting, method)
-        matrix, start, read = _assembled(system, constant)
-        states = [arb_mat(start[:, None].tolist())] * len(times)
-        power, levels = arb_mat(matrix.tolist()), max(times).bit_length()
-        for level in range(levels):
-            progress("Squaring the moments' matrix", level, levels)
-            power = power * power if level else power
-            states = [power * x if time >> level & 1 else x for time, x in zip(times, states, strict=True)]
-        found[:] = [read @ np.array(state.entries()) for state in states]
-        return all(is_tight(value, wanted) for value in found)
+        parts, total = system.uncoupled(), np.full(len(times), constant)
+        for index, part in enumerate(parts):
+            progress("Squaring each mode's matrix", index, len(parts))
+            total += _readings(part, times.tolist(), progress if len(parts) == 1 else silent)
+        found[:] = total
+        return all(is_tight(value, wanted) or abs(value) < negligible for value in found)
 
-    if not raise_until(is_tight_throughout, wanted + 4 * max(times).bit_length(), ceiling=0):
+    if not raise_until(is_tight_throughout, wanted + 4 * int(times.max()).bit_length()):
         raise InputError(f"The curve does not settle to {digits} digits: the problem is too ill-conditioned.")
     return np.array(found)
+
+
+def _readings(system: MomentSystem, times: list[int], progress: Progress) -> list[arb]:
+    matrix, start, read = _assembled(system)
+    states = [arb_mat(start[:, None].tolist())] * len(times)
+    power, levels = arb_mat(matrix.tolist()), max(times).bit_length()
+    for level in range(levels):
+        progress("Squaring the moments' matrix", level, levels)
+        power = power * power if level else power
+        states = [power * x if time >> level & 1 else x for time, x in zip(times, states, strict=True)]
+    return [read @ np.array(state.entries()) for state in states]
 
 
 def _system(setting: Setting, method: Method) -> tuple[MomentSystem, arb]:
@@ -55,7 +72,7 @@ def _system(setting: Setting, method: Method) -> tuple[MomentSystem, arb]:
     return MomentSystem.of(columns, window), arb(columns.risk.constant)
 
 
-def _assembled(system: MomentSystem, constant: arb) -> tuple[Array, Array, Array]:
+def _assembled(system: MomentSystem) -> tuple[Array, Array, Array]:
     """The whole matrix, the start and the reading. The last coordinate is the constant 1."""
     blocks, noise = system.blocks, system.noise
     *firsts, size = accumulate((block.start.size for block in blocks), initial=0)
@@ -77,4 +94,4 @@ def _assembled(system: MomentSystem, constant: arb) -> tuple[Array, Array, Array
         fed = np.multiply.outer(noise.kick, noise.shared).ravel()
         matrix[places[-1].ravel()] += np.multiply.outer(fed, doubled_loss)
     start = np.concatenate([*(block.start.ravel() for block in blocks), [1]])
-    return matrix, start, np.concatenate([*(block.read.ravel() for block in blocks), np.array([constant])])
+    return matrix, start, np.concatenate([*(block.read.ravel() for block in blocks), [0]])

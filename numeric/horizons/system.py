@@ -29,6 +29,10 @@ class Block(NamedTuple):
     read: Array
     square: int
 
+    def of_mode(self, mode: int) -> "Block":
+        drift = {place: x[[mode]] if isinstance(x, np.ndarray) else x for place, x in self.drift.items()}
+        return Block(drift, self.start[:, [mode]], self.read[:, [mode]], self.square)
+
 
 class Noise(NamedTuple):
     """The variances gain ``kick``·(``own``·p_j + ``shared``·2ψ). p_j sums ``masses``·x² over the blocks."""
@@ -52,7 +56,7 @@ class MomentSystem:
     @classmethod
     def of(cls, columns: Columns, window: Window) -> "MomentSystem":
         rule, s, risk, order = window.rule, columns.values, columns.risk, _order(window)
-        is_noisy = not _is_zero(window.shared)
+        is_noisy = not (_is_zero(window.shared) or columns.has_no_loss)
         # A mode that nothing excites may be unstable, and must not count.
         seen = np.any([~(masses == 0) for masses in risk.paths.values()], axis=0) | is_noisy
         loop = _closed_loop(window, s := s[seen])
@@ -79,6 +83,25 @@ class MomentSystem:
     def has_constant(self) -> bool:
         """Whether a mean path ends away from its centre, so that its first moments count too."""
         return any(len(block.start) > block.square + 1 for block in self.blocks)
+
+    def uncoupled(self) -> list["MomentSystem"]:
+        """Systems whose readings add up to this one's. Without noise, each mode is one of them."""
+        if self.noise:
+            return [self]
+        return [
+            MomentSystem(self.loop[[mode]], [block.of_mode(mode) for block in self.blocks], None)
+            for mode in range(len(self.loop))
+        ]
+
+    def jittered(self, size: float, seed: int) -> "MomentSystem":
+        """With a random relative error of about this size in each entry of the moments' matrices."""
+        rng = np.random.default_rng(seed)
+        # Blocks that share a matrix must still do so, for it is factored once.
+        drifts = {
+            id(block.drift): {place: x * (1 + size * rng.normal()) for place, x in block.drift.items()}
+            for block in self.blocks
+        }
+        return replace(self, blocks=[block._replace(drift=drifts[id(block.drift)]) for block in self.blocks])
 
     def with_floor_times(self, factor: float) -> "MomentSystem":
         return replace(self, noise=self.noise and self.noise._replace(floor=self.noise.floor * factor))

@@ -154,7 +154,7 @@ class RoundedAverager:
             return arb("nan")
         error = _ROUNDING + sum(float(end.rad() / abs(end.mid())) for end in (*at.lows, *at.highs))
         if integrand.can_cancel:
-            error = max(error, self._cancellation(integrand, at))
+            error = float(np.maximum(error, self._cancellation(integrand, at)))  # NaN stays NaN.
         return arb(value) * arb(1, error) if error < 1 else arb("nan")
 
     def least(self, polynomial: Polynomial, at: EdgeValues[arb]) -> arb:

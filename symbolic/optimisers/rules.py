@@ -17,7 +17,7 @@ from sgdm.symbolic.optimisers.gradients import (
     unused_temporaries,
 )
 from sgdm.symbolic.optimisers.parsing import Assignment, canonical_name, parse_assignments
-from sgdm.symbolic.optimisers.schedules import Schedule, Value, as_schedule, constants_of
+from sgdm.symbolic.optimisers.schedules import LENGTH, Schedule, Value, as_schedule, constants_of, uses_length
 from sgdm.symbolic.optimisers.state_space import StateSpace, state_space
 from sgdm.symbolic.symbols import gamma
 
@@ -179,6 +179,11 @@ def has_lr(method: Method) -> bool:
 
 def is_scheduled(method: Method) -> bool:
     return bool(method.schedules or method.rule._space.timed)
+
+
+def depends_on_length(method: Method) -> bool:
+    """Whether the rule or a schedule uses the number of steps T."""
+    return LENGTH in dict(method.rule._space.timed) or any(map(uses_length, method.schedules.values()))
 
 
 def unset(method: Method) -> list[str]:

@@ -20,6 +20,7 @@ Schedule: TypeAlias = str | Sequence[float] | NDArray[np.float64]
 Value: TypeAlias = Number | Collection[Number]
 
 CLOCK = frozenset({"t", "T", "pi"})
+LENGTH = sympy.Symbol("T")
 MAX_SCHEDULED_STEPS = 10**7
 
 _OF_ONE = {
@@ -72,12 +73,16 @@ def constants_of(schedule: Schedule) -> set[str]:
     )
 
 
+def uses_length(schedule: object) -> bool:
+    """Whether it is a formula with the number of steps T in it."""
+    return isinstance(schedule, str) and bool(as_schedule(schedule, "")) and formula_of(schedule).has(LENGTH)
+
+
 def values_of(
     schedule: Schedule, name: str, steps: int, constants: Mapping[str, float]
 ) -> NDArray[np.float64]:
     """At t = 0, …, steps − 1. A sequence may be longer."""
-    if steps > MAX_SCHEDULED_STEPS:
-        raise InputError(f"A schedule is limited to {MAX_SCHEDULED_STEPS:,} steps; ask for fewer.")
+    require_few_steps(steps)
     if not isinstance(schedule, str):
         if len(schedule) < steps:
             raise InputError(
@@ -90,6 +95,13 @@ def values_of(
     )
     require(np.isfinite(values), name, "is not a finite number")
     return values
+
+
+def require_few_steps(steps: int) -> None:
+    if steps > MAX_SCHEDULED_STEPS:
+        raise InputError(
+            f"A schedule, or a rule that uses t, is limited to {MAX_SCHEDULED_STEPS:,} steps; ask for fewer."
+        )
 
 
 def clock(times: NDArray[Any], steps: int) -> dict[str, Any]:
