@@ -48,6 +48,7 @@ def from_torch(optimizer: Any, scheduler: Any = None, *, steps: int, every: int 
     # Whoever holds PyTorch's objects has imported it.
     optim = sys.modules.get("torch.optim")
     _require_plain_sgd(optimizer, optim)
+    _require_plain_parameters(optimizer)
     if scheduler is None:
         rows, every = [_options(optimizer)], steps
     else:
@@ -76,11 +77,36 @@ def _require_plain_sgd(optimizer: Any, optim: Any) -> None:
         raise InputError(f"This {name} overrides step; write what it does as an UpdateRule.")
     if optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks:
         raise InputError("The optimiser has a step hook, which may change the update; give one without.")
+    shared = sys.modules["torch.optim.optimizer"]
+    if shared._global_optimizer_pre_hooks or shared._global_optimizer_post_hooks:
+        raise InputError(
+            "A global step hook is registered, which may change the update; remove it with its handle."
+        )
     if any(state.get("momentum_buffer") is not None for state in optimizer.state.values()):
         raise InputError(
             "The optimiser's momentum buffer is already in use, and a method starts at rest; "
             "call from_torch before the first step."
         )
+
+
+def _require_plain_parameters(optimizer: Any) -> None:
+    """A method moves every parameter once in a step, along its own gradient."""
+    tensors = [tensor for group in optimizer.param_groups for tensor in group["params"]]
+    if not tensors:
+        raise InputError("The optimiser has no parameters; give it those of the model.")
+    if len(set(map(id, tensors))) < len(tensors):
+        raise InputError("The optimiser lists a parameter twice, and so steps it twice; list each once.")
+    # Bare tensors, of which none asks for a gradient, only stand in for a model.
+    is_model = any(x.requires_grad or isinstance(x, sys.modules["torch"].nn.Parameter) for x in tensors)
+    for tensor in tensors:
+        which = f"The parameter of shape {tuple(tensor.shape)}"
+        if is_model and not tensor.requires_grad:
+            raise InputError(
+                f"{which} is frozen (requires_grad=False), but a method moves all parameters. Unfreeze it, "
+                "or leave it out of the optimiser and its features out of the data."
+            )
+        if tensor._backward_hooks or tensor._post_accumulate_grad_hooks:
+            raise InputError(f"{which} has a gradient hook, which may change the update; remove it.")
 
 
 def _require_replayable(scheduler: Any, optimizer: Any, optim: Any) -> None:
@@ -114,7 +140,8 @@ def _parts(scheduler: Any) -> Iterator[Any]:
 
 
 def _options(optimizer: Any) -> list[list[float]]:
-    return [[float(group[name]) for name in _OPTIONS] for group in optimizer.param_groups]
+    groups = [group for group in optimizer.param_groups if group["params"]]
+    return [[float(group[name]) for name in _OPTIONS] for group in groups]
 
 
 def _replay(optimizer: Any, scheduler: Any, steps: int, every: int) -> list[list[list[float]]]:

@@ -15,6 +15,7 @@ from sgdm.symbolic.tensors import is_tensor, untensored
 
 MAX_OUTPUTS = 1000
 _CHECKED_ON_DISK = 2**20
+_FIRST_ROWS = 100  # of a Dask DataFrame, in which a row index is looked for
 
 # A NumPy or Dask array with an entry for each row. Only a reduction of it may be brought into memory.
 ByRow: TypeAlias = Any
@@ -23,6 +24,12 @@ ByRow: TypeAlias = Any
 def is_dask(array: object) -> bool:
     module = sys.modules.get("dask.array")
     return module is not None and isinstance(array, module.Array)
+
+
+def is_dask_frame(frame: object) -> bool:
+    """Whether this is a Dask DataFrame or Series."""
+    module = sys.modules.get("dask.dataframe")
+    return module is not None and isinstance(frame, module.DataFrame | module.Series)
 
 
 def is_sparse(array: object) -> bool:
@@ -35,8 +42,10 @@ def in_memory(source: object) -> bool:
 
 def as_source(A: Any, name: str = "A") -> Any:
     """Something with a ``shape`` whose rows can be sliced."""
-    if hasattr(A, "columns") and hasattr(A, "to_numpy"):
-        source: Any = _from_frame(A, name)
+    if is_dask_frame(A):
+        source: Any = _from_dask_frame(A, name)
+    elif hasattr(A, "columns") and hasattr(A, "to_numpy"):
+        source = _from_frame(A, name)
     elif is_sparse(A):
         source = scipy.sparse.csr_array(A)
     elif is_tensor(A) and "sparse" in str(A.layout) and A.ndim == A.sparse_dim() == 2:
@@ -67,7 +76,7 @@ def as_targets(values: Any, name: str, length: int, matrix: str) -> ByRow:
 
 def as_start(x0: Any, d: int, outputs: int, *, intercept: bool) -> Floats:
     counted = f"A has {d:,} columns" + " with the intercept's, which is the last" * intercept
-    start: Floats = _as_columns(x0.compute() if is_dask(x0) else x0, "x0", d, counted)
+    start: Floats = _as_columns(x0.compute() if is_dask(x0) or is_dask_frame(x0) else x0, "x0", d, counted)
     if start.shape[1] != outputs:
         raise InputError(
             f"x0 needs a column for each output, so the shape ({d}, {outputs}), but it has {start.shape}."
@@ -76,7 +85,9 @@ def as_start(x0: Any, d: int, outputs: int, *, intercept: bool) -> Floats:
 
 
 def _as_columns(values: Any, name: str, length: int, counted: str) -> Any:
-    if is_dask(values):
+    if is_dask_frame(values):
+        array = _from_dask_frame(values, name)
+    elif is_dask(values):
         array = _from_dask(values, name)
     else:
         array = _real_array(values.toarray() if is_sparse(values) else values, name)
@@ -116,9 +127,15 @@ def described_rows(source: Any) -> Any:
 
 def require_same_order(A: Any, b: Any, suffix: str = "") -> None:
     """Rows are paired by position, which pandas users may not expect."""
-    left, right = getattr(A, "index", None), getattr(b, "index", None)
-    labelled = hasattr(left, "isin") and hasattr(right, "isin")
-    if labelled and not A.index.equals(b.index) and A.index.isin(b.index).all():
+    left: Any = getattr(A, "index", None)
+    right: Any = getattr(b, "index", None)
+    if not (hasattr(left, "isin") and hasattr(right, "isin")):
+        return
+    if is_dask_frame(A) or is_dask_frame(b):
+        left, right = sys.modules["dask"].compute(left, right)
+        if not (left.is_unique and right.is_unique):  # Dask numbers the rows of each partition from 0.
+            return
+    if not left.equals(right) and left.isin(right).all():
         raise InputError(
             f"A{suffix} and b{suffix} have the same row labels in different orders; "
             f"pass b{suffix}.loc[A{suffix}.index]."
@@ -164,6 +181,25 @@ def _from_dask(array: Any, name: str) -> Any:
     return with_known_shape(array).astype(float).map_blocks(unmasked, dtype=float)
 
 
+def _from_dask_frame(frame: Any, name: str) -> Any:
+    """A Dask array of floats, whose rows stay where they are."""
+    if frame.ndim == 1:
+        _require_real(frame.dtype, name)
+    else:
+        for title, dtype in frame.dtypes.items():
+            _require_real(dtype, f"Column {title!r} of {name}")
+    array = frame.astype(float).to_dask_array(lengths=True)
+    if name == "A" and frame.ndim == 2:
+        for title, values in zip(frame.columns, array[:_FIRST_ROWS].compute().T, strict=True):
+            _refuse_row_index(title, values, "A.to_dask_array()")
+    return array
+
+
+def _refuse_row_index(title: object, values: Floats, bare: str) -> None:
+    if labels_rows(str(title), values):
+        raise InputError(f"Column {title!r} of A looks like a row index. Drop it, or pass {bare} to keep it.")
+
+
 def _from_sparse_tensor(tensor: Any) -> Any:
     entries = tensor.detach().to_sparse_coo().coalesce()
     values, places = untensored(entries.values()), tuple(untensored(entries.indices()))
@@ -182,10 +218,8 @@ def _from_frame(frame: Any, matrix: str) -> Floats:
                 f"{np.flatnonzero(~np.isfinite(values))[0]}. Fill it in or remove the row."
             )
         # The training rows have settled which columns are features.
-        if matrix == "A" and labels_rows(str(name), values):
-            raise InputError(
-                f"Column {name!r} of A looks like a row index. Drop it, or pass A.to_numpy() to keep it."
-            )
+        if matrix == "A":
+            _refuse_row_index(name, values, "A.to_numpy()")
         columns.append(values)
     return np.column_stack(columns) if columns else np.empty((0, 0))
 

@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 
 from sgdm.numeric.arithmetic.numbers import Floats
-from sgdm.numeric.data.inputs import MAX_OUTPUTS, ByRow, has_masked, is_dask, unmasked, with_known_shape
+from sgdm.numeric.data.inputs import (
+    MAX_OUTPUTS,
+    ByRow,
+    has_masked,
+    is_dask,
+    is_dask_frame,
+    unmasked,
+    with_known_shape,
+)
 from sgdm.numeric.data.passes import Blocks, blocks_of
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.tensors import untensored
@@ -26,6 +34,8 @@ def as_labels(values: Any, name: str, length: int, matrix: str) -> Blocks:
     """Each label is checked as it is read."""
     if has_masked(values):
         raise InputError(f"{name} has masked, that is missing, labels. Fill them in or remove their rows.")
+    if is_dask_frame(values):
+        values = values.astype(object).to_dask_array(lengths=True)
     array = with_known_shape(values) if is_dask(values) else np.asarray(untensored(values), dtype=object)
     if array.shape not in ((length,), (length, 1)):
         raise InputError(

@@ -3,6 +3,7 @@
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -106,7 +107,9 @@ for name, command in _COMMANDS.items():
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Bad input ends with a sentence and status 2, a fault of ours with status 4."""
     try:
-        app(arguments, prog_name="sgdm")
+        with warnings.catch_warnings():
+            terminal.ignore_deprecations()
+            app(arguments, prog_name="sgdm")
     except InputError as error:
         terminal.complain(f"Error: {error}")
         raise SystemExit(_BAD_INPUT) from None

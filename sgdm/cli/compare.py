@@ -48,7 +48,7 @@ def command(
     given = {}
     for label, (rule, values) in entries.items():
         with about(label):
-            given[label] = rule, loaded(values)
+            given[label] = rule, loaded(values, problem.epoch(files))
     with computing() as progress:
         result = sgdm.compare(
             problem.load(files, progress),

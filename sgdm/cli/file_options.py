@@ -195,6 +195,14 @@ def load_data(
     )
 
 
+def training_rows(path: Path, options: FileOptions) -> int:
+    from sgdm.files.held_out import held_out_rows
+
+    held_out = _held_out(options)
+    rows: int = _read(path, options.targets, options, silent).matrix.shape[0]
+    return rows - held_out_rows(rows, held_out) if isinstance(held_out, Fraction) else rows
+
+
 def _training_and_test(
     path: Path, options: FileOptions, progress: Progress
 ) -> "tuple[DataFile, DataFile | None]":
@@ -208,7 +216,7 @@ def _training_and_test(
         raise InputError(f"{needy} the targets; give --target COLUMN or --targets FILE.")
     if not isinstance(held_out, Path):
         return (file, None) if held_out is None else split(file, held_out)
-    test = matched(file, _read(held_out, options.test_targets, options, progress), path, held_out)
+    file, test = matched(file, _read(held_out, options.test_targets, options, progress), path, held_out)
     _warn(test.notes)
     return file, test
 

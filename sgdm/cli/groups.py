@@ -2,8 +2,10 @@
 
 import functools
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -30,6 +32,7 @@ from sgdm.symbolic.errors import InputError
 if TYPE_CHECKING:
     from sgdm.numeric.model import Problem
     from sgdm.output.results import Result
+    from sgdm.symbolic.optimisers.logs import EpochLength
     from sgdm.symbolic.optimisers.rules import Method, UpdateRule
     from sgdm.symbolic.optimisers.schedules import Value
 
@@ -101,6 +104,10 @@ class ProblemOptions:
     batch_size: Annotated[
         str | None, option("--batch-size", "B", "The batch in samples: a number, a formula or a file.")
     ] = None
+    steps_per_epoch: Annotated[
+        str | None,
+        option("--steps-per-epoch", "N", "The length of an epoch, for a schedule file with an epoch column."),
+    ] = None
     batch_noise: BatchNoise = None
     risk: Annotated[
         str | None,
@@ -167,8 +174,39 @@ class ProblemOptions:
 
     def keywords(self) -> dict[str, Any]:
         names = ("batch_fraction", "signal", "noise", "batch_noise", "risk", "at")
-        batch = {} if self.batch_size is None else loaded({"batch_size": self.batch_size})
+        batch = (
+            {}
+            if self.batch_size is None
+            else loaded({"batch_size": self.batch_size}, self.epoch(FileOptions()))
+        )
         return {name: getattr(self, name) for name in names} | batch
+
+    def epoch(self, files: FileOptions) -> "EpochLength":
+        from sgdm.symbolic.exact import whole
+        from sgdm.symbolic.optimisers.logs import MAX_SCHEDULED_STEPS, EpochLength
+
+        given = self.steps_per_epoch
+        steps = None if given is None else whole(given, "--steps-per-epoch", 1, MAX_SCHEDULED_STEPS)
+        return EpochLength(steps, functools.partial(self._batches_in_a_pass, files))
+
+    def _batches_in_a_pass(self, files: FileOptions) -> int | None:
+        """As a DataLoader counts them, with a last, smaller batch. None without rows or a constant batch."""
+        from sgdm.symbolic.exact import exact
+
+        try:
+            batch = exact(self.batch_size or self.batch_fraction or "", "The batch")
+        except InputError:
+            return None
+        if self.stream or batch <= 0:
+            return None
+        if self.data:
+            rows = Fraction(file_options.training_rows(self.data, files))
+        elif self.samples:
+            rows = exact(self.samples, "--samples")
+        else:
+            return None
+        size = batch if self.batch_size else max(round(batch * rows), 1)
+        return max(math.ceil(rows / size), 1)
 
     def inputs(self) -> list[Path]:
         return [path for path in (self.eigenvalues, self.data) if path] + files_among([self.batch_size])
@@ -233,12 +271,12 @@ class ValueOptions:
 
 @dataclass(frozen=True)
 class MethodOptions(ValueOptions, RuleOptions):
-    def values(self) -> "dict[str, Value]":
+    def values(self, epoch: "EpochLength") -> "dict[str, Value]":
         self.require_pytorch_lr(self.update_rule())
-        return loaded(self.texts())
+        return loaded(self.texts(), epoch)
 
-    def with_values(self) -> "Method":
-        return self.update_rule()(**self.values())
+    def with_values(self, epoch: "EpochLength") -> "Method":
+        return self.update_rule()(**self.values(epoch))
 
 
 @dataclass(frozen=True)

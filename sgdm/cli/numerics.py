@@ -23,7 +23,7 @@ def analyze(
     problem: ProblemOptions, method: MethodOptions, output: OutputOptions, files: FileOptions
 ) -> None:
     """Conditioning, stability and rate, and what limits them."""
-    chosen = method.with_values()
+    chosen = method.with_values(problem.epoch(files))
     with computing() as progress:
         loaded = problem.load(files, progress)
         result = sgdm.analyze(loaded, chosen, **problem.keywords(), digits=output.digits, progress=progress)
@@ -49,7 +49,7 @@ def curve(
         raise InputError(
             f"JSON holds at most {_MAX_JSON_STEPS:,} steps. Choose some with --times, or use --output."
         )
-    chosen = method.with_values()
+    chosen = method.with_values(problem.epoch(files))
     saving.check([*problem.inputs(), *files.inputs(), *method.inputs()], output)
     with computing() as progress:
         result = sgdm.loss_curve(
@@ -81,7 +81,7 @@ def simulate(
     model: Model = None,
 ) -> None:
     """Real seeded runs, beside the prediction."""
-    chosen = method.with_values()
+    chosen = method.with_values(problem.epoch(files))
     saving.check([*problem.inputs(), *files.inputs(), *method.inputs()], output)
     with computing() as progress:
         result = sgdm.simulate(
@@ -123,7 +123,7 @@ def tune(
     model: Model = None,
 ) -> None:
     """The best values of the hyperparameters left unset."""
-    rule, values, keywords = method.update_rule(), method.values(), problem.keywords()
+    rule, values, keywords = method.update_rule(), method.values(problem.epoch(files)), problem.keywords()
     if table is not None and not (
         schedule or budget or _varies({**values, "batch_size": keywords.get("batch_size")})
     ):
@@ -170,7 +170,7 @@ def sweep(
     model: Model = None,
 ) -> None:
     """With a batch, map the rate over the unset hyperparameters. Without one, sweep the batch."""
-    rule, values = method.update_rule(), method.values()
+    rule, values = method.update_rule(), method.values(problem.epoch(files))
     ends = {name: _ends(text) for name, text in pairs(ranges, "--range", "NAME=LOW:HIGH").items()}
     saving.check([*problem.inputs(), *files.inputs(), *method.inputs()], output)
     with computing() as progress:

@@ -44,6 +44,7 @@ class SaveOptions:
         if self.plot is not None:
             with progress_bar("Drawing"), warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", UserWarning)
+                terminal.ignore_deprecations()  # Some are also of the class UserWarning.
                 result.plot(self.plot, **self._look())
             for message in dict.fromkeys(str(warning.message) for warning in caught):
                 terminal.warn(message)

@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
@@ -53,6 +54,12 @@ def stdout_as_file() -> Iterator[TextIO]:
 
 def warn(message: str) -> None:
     complain(f"Warning: {message}")
+
+
+def ignore_deprecations() -> None:
+    """One library's notice to another's authors is nothing that our user can act on."""
+    for category in (DeprecationWarning, PendingDeprecationWarning, FutureWarning):
+        warnings.simplefilter("ignore", category)
 
 
 def complain(message: str) -> None:

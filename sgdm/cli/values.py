@@ -11,6 +11,7 @@ from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import exact
 
 if TYPE_CHECKING:
+    from sgdm.symbolic.optimisers.logs import EpochLength
     from sgdm.symbolic.optimisers.schedules import Value
 
 
@@ -31,17 +32,19 @@ def files_among(texts: Iterable[str | None]) -> list[Path]:
     return [Path(text) for text in texts if text and _names_a_file(text)]
 
 
-def loaded(texts: Mapping[str, str]) -> "dict[str, Value]":
+def loaded(texts: Mapping[str, str], epoch: "EpochLength") -> "dict[str, Value]":
     """With each file's numbers in place of its name."""
-    return {name: _read(Path(text), name) if _names_a_file(text) else text for name, text in texts.items()}
+    return {
+        name: _read(Path(text), name, epoch) if _names_a_file(text) else text for name, text in texts.items()
+    }
 
 
-def _read(path: Path, name: str) -> "Value":
+def _read(path: Path, name: str, epoch: "EpochLength") -> "Value":
     from sgdm.files.schedules import read_schedule
 
     if not path.exists():
         raise InputError(f"There is no file {str(path)!r} to read the schedule of {name} from.")
-    values, notes = read_schedule(path, name)
+    values, notes = read_schedule(path, name, epoch)
     for note in notes:
         terminal.warn(note)
     return values
@@ -56,5 +59,5 @@ def _names_a_file(text: str) -> bool:
             exact(text, "")
         return False
     with suppress(OSError):  # too long for a name
-        return bool(re.search(r"\.[A-Za-z]{2,}$", text) or (text and Path(text).exists()))
+        return bool(re.search(r"\.([A-Za-z]{2,}|bz2)$", text) or (text and Path(text).exists()))
     return False

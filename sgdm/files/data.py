@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
 
-from sgdm.files.binary import ArrayTable, Part, reading
+from sgdm.files.binary import ArrayTable, Part
 from sgdm.files.delimited import Layout, TextTable
 from sgdm.files.formats import contents
 from sgdm.files.svmlight import is_svmlight, read_svmlight
 from sgdm.files.table import LEFT_OUT_INDEX, Column, Table
 from sgdm.files.targets import chosen_columns, read_columns, targets_in
+from sgdm.numeric.data.inputs import is_sparse
 from sgdm.numeric.data.row_labels import labels_rows
 from sgdm.symbolic.errors import InputError
 
@@ -50,7 +50,7 @@ def read_data(
     header: bool | None = None,
     skip_lines: int = 0,
 ) -> DataFile:
-    """A matrix with one sample in each row, from text, Parquet, .npy, .npz, Matrix Market or svmlight.
+    """A matrix with one sample in each row, from a file in any format that is read.
 
     ``target`` is the column or columns that hold b: of the file ``targets`` if there is one, else of this
     file. With ``labels`` they are class labels. Columns go by name, or by number from 1. ``keep`` names
@@ -59,8 +59,9 @@ def read_data(
     path, layout = Path(path), Layout(separator, decimal, header, skip_lines)
     wanted = [target] if isinstance(target, str | int) else list(target or ())
     source, included, own, first_index = contents(path), None, wanted if targets is None else [], None
+    notes: tuple[str, ...] = ()
     if isinstance(source, dict):
-        source, included, own = _unpacked(path, source, own)
+        source, included, own, notes = _unpacked(path, source, own)
     elif isinstance(source, list) and is_svmlight(source):
         source, included, first_index = read_svmlight(path, source)
     elif isinstance(source, list):
@@ -72,7 +73,7 @@ def read_data(
         raise InputError(f"{path} is a bare matrix, with no columns to pick; give b with --targets FILE.")
     else:
         found = DataFile(source, None, (), first_index=first_index)
-    rows = found.matrix.shape[0]
+    found, rows = replace(found, notes=notes + found.notes), found.matrix.shape[0]
     if targets is not None:
         apart = read_columns(targets, rows, f"rows in {path}", columns=wanted, layout=layout, labels=labels)
         return replace(found, targets=apart.values, outputs=apart.names, notes=found.notes + apart.notes)
@@ -84,13 +85,13 @@ def read_data(
     return replace(found, targets=targets_in(table, range(table.width), labels=labels))
 
 
-def _unpacked(path: Path, arrays: dict[str, Any], wanted: list[Column]) -> tuple[Any, Any, list[Column]]:
-    """An archive's matrix, the targets that are stored apart from it, and the columns still to find."""
-    if {"format", "shape", "data"} <= arrays.keys():
-        with reading(path, "a SciPy sparse matrix"):
-            return scipy.sparse.load_npz(path), None, wanted
+def _unpacked(
+    path: Path, arrays: dict[str, Any], wanted: list[Column]
+) -> tuple[Any, Any, list[Column], Names]:
+    """An archive's matrix, the targets stored apart from it, the columns still to find, and any note."""
     included = None
     if named := [arrays.pop(str(name)) for name in wanted if str(name) in arrays]:
+        named = [array.toarray() if is_sparse(array) else array for array in named]
         if len(named) < len(wanted) or len({array.shape[:1] for array in named}) > 1:
             raise InputError(f"In {path}, each --target must name another array, and all of one length.")
         included, wanted = np.column_stack(named) if named[1:] else named[0], []
@@ -100,13 +101,14 @@ def _unpacked(path: Path, arrays: dict[str, Any], wanted: list[Column]) -> tuple
     if len(matrices) != 1 or (len(others) > 1 and included is None and not wanted):
         listed = ", ".join(f"{name} {array.shape}" for name, array in arrays.items()) or "no arrays"
         raise InputError(
-            f"{path} holds {listed}. It needs exactly one matrix; among several vectors, --target names b."
+            f"{path} holds {listed}. It needs exactly one matrix; among several arrays, --target names b."
         )
-    table = ArrayTable(path, arrays[matrices[0]])
+    matrix, notes = arrays[matrices[0]], []
     if included is None and len(others) == 1:
-        included, is_plain = arrays[others[0]], wanted or others[0] in ("b", "y")
-        table.notes += () if is_plain else (f"{path}: {others[0]!r} is read as the targets.",)
-    return table, included, wanted
+        included = arrays[others[0]]
+        if not wanted and others[0] not in ("b", "y"):
+            notes.append(f"{path}: {others[0]!r} is read as the targets.")
+    return matrix if is_sparse(matrix) else ArrayTable(path, matrix), included, wanted, tuple(notes)
 
 
 def _split(

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -98,6 +98,13 @@ class TextTable(Table):
         if len(rows) > 1 and self.width > 1 and not rows[-1].cells[column].strip():
             rows.pop()
         return self._floats(rows, [column])[:, 0]
+
+    def with_gaps(self, column: int) -> NDArray[np.float64]:
+        rows = list(self._body())
+        is_logged = [not cells.is_missing(row.cells[column]) for row in rows]
+        values = np.full(len(rows), np.nan)
+        values[is_logged] = self._floats(list(compress(rows, is_logged)), [column]).ravel()
+        return values
 
     def labels(self, column: int) -> list[float | str]:
         if missing := next((row for row in self._body() if cells.is_missing(row.cells[column])), None):
@@ -239,7 +246,7 @@ def _first_data_row(
             f"{path} has no rows of numbers near its top. If it should, say how it is written with "
             "--separator or --skip-lines."
         )
-    while first and not head[first - 1].filled:
+    while first and _is_sparse_row(head[first - 1], head[first]):
         first -= 1
     is_named = _header(head[:first], head[first:]) is not None
     if header is not None:
@@ -268,6 +275,12 @@ def _fits(row: Row, pattern: list[bool]) -> bool:
     found = [cells.resembles_number(cell) for cell in row.filled]
     aligned = any(here and there for here, there in zip(found, pattern, strict=False))
     return found[0] or (aligned and len(found) >= len(pattern)) or found[1:] == pattern
+
+
+def _is_sparse_row(row: Row, below: Row) -> bool:
+    """Whether a row is empty, or has only numbers and gaps, as the rows of a log may."""
+    has_only_numbers = all(cells.is_number(cell) for cell in row.filled if cell)
+    return not row.filled or (has_only_numbers and len(row.cells) == len(below.cells))
 
 
 def _numbers_the_columns(row: list[str], below: list[Row]) -> bool:

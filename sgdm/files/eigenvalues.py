@@ -50,7 +50,7 @@ def read_eigenvalues(
     header: bool | None = None,
     skip_lines: int = 0,
 ) -> EigenvalueFile:
-    """The eigenvalues of AAᵀ from text, .npy, .npz, Parquet or Matrix Market.
+    """The eigenvalues of AAᵀ from a file in any format that is read.
 
     Columns go by name, or by number from 1. ``weights`` is the column of the ``companion``.
     """

@@ -17,12 +17,15 @@ from sgdm.symbolic.errors import InputError
 _SPLIT_SEED = 0
 
 
-def matched(training: DataFile, test: DataFile, training_path: Path, test_path: Path) -> DataFile:
-    """The test file, once its columns are known to be those of the training file."""
+def matched(
+    training: DataFile, test: DataFile, training_path: Path, test_path: Path
+) -> tuple[DataFile, DataFile]:
+    """Both files, once their columns are known to be the same."""
+    training, test = _aligned(training, test, training_path, test_path)
     assert training.targets is not None
     if test.targets is None:
         raise InputError(f"{test_path} has no targets. Store them as {training_path} does.")
-    matrix, notes = _aligned(training, test, training_path, test_path), test.notes
+    matrix, notes = test.matrix, test.notes
     for kind, ours, theirs, widths in (
         ("feature", training.features, test.features, [training.matrix.shape[1], matrix.shape[1]]),
         ("target", training.outputs, test.outputs, [np.size(training.targets[0]), np.size(test.targets[0])]),
@@ -38,17 +41,23 @@ def matched(training: DataFile, test: DataFile, training_path: Path, test_path: 
             _require_same_names(kind, ours, theirs, training_path, test_path)
         elif any(ours + theirs) and widths[0] > 1:
             notes += (f"{test_path}: only one file names its {kind}s, so they are matched by position.",)
-    return replace(test, matrix=matrix, notes=notes)
+    return training, replace(test, notes=notes)
+
+
+def held_out_rows(n: int, fraction: Fraction) -> int:
+    count = round(fraction * n)
+    if not 0 < count < n:
+        raise InputError(
+            f"A test fraction of {float(fraction):g} leaves no {'training' if count else 'test'} row among "
+            f"{n:,}. Give a {'smaller' if count else 'larger'} one."
+        )
+    return count
 
 
 def split(file: DataFile, fraction: Fraction) -> tuple[DataFile, DataFile]:
     """Training rows and test rows, each in the file's order. The shuffle is always the same."""
     n = file.matrix.shape[0]
-    if not 0 < (count := round(fraction * n)) < n:
-        raise InputError(
-            f"A test fraction of {float(fraction):g} leaves no {'training' if count else 'test'} row among "
-            f"{n:,}. Give a {'smaller' if count else 'larger'} one."
-        )
+    count = held_out_rows(n, fraction)
     matrix = as_source(file.matrix) if is_sparse(file.matrix) else file.matrix
     Matrix(matrix).check()  # while a bad value can still be named by its row in the file
     order = np.random.default_rng(_SPLIT_SEED).permutation(n)
@@ -73,16 +82,24 @@ def _require_same_names(kind: str, ours: Names, theirs: Names, training_path: Pa
             )
 
 
-def _aligned(training: DataFile, test: DataFile, training_path: Path, test_path: Path) -> Any:
-    """The test matrix. An svmlight file shows neither its width nor where its indices start."""
+def _aligned(
+    training: DataFile, test: DataFile, training_path: Path, test_path: Path
+) -> tuple[DataFile, DataFile]:
+    """An svmlight file shows neither its width nor where its indices start, so both get those of either."""
     if training.first_index is None or test.first_index is None:
-        return test.matrix
-    rows, width = test.matrix, training.matrix.shape[1]
-    columns = rows.indices + test.first_index - training.first_index
-    if len(strays := columns[(columns < 0) | (columns >= width)]):
-        raise InputError(
-            f"{test_path} has the index {strays[0] + training.first_index}, but those of {training_path} run "
-            f"from {training.first_index} to {training.first_index + width - 1}. Remove it, or give it to a "
-            "training row with the value 0."
+        return training, test
+    first = min(training.first_index, test.first_index)
+    end = max(training.first_index + training.matrix.shape[1], test.first_index + test.matrix.shape[1])
+    if end - first > training.matrix.shape[1]:
+        note = (
+            f"{test_path} has indices that {training_path} lacks. The features run from {first} to "
+            f"{end - 1}, and the new ones are zero in every training row."
         )
-    return scipy.sparse.csr_array((rows.data, columns, rows.indptr), shape=(rows.shape[0], width))
+        test = replace(test, notes=(*test.notes, note))
+
+    def widened(file: DataFile, shift: int) -> DataFile:
+        rows, shape = file.matrix, (file.matrix.shape[0], end - first)
+        matrix = scipy.sparse.csr_array((rows.data, rows.indices + shift, rows.indptr), shape=shape)
+        return replace(file, matrix=matrix, first_index=first)
+
+    return widened(training, training.first_index - first), widened(test, test.first_index - first)

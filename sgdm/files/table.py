@@ -38,6 +38,10 @@ class Table(ABC):
         """This column, which in a text table may end a row before the others."""
         return self.numbers([column])[:, 0]
 
+    def with_gaps(self, column: int) -> NDArray[np.float64]:
+        """This column of a log, with NaN in the rows that record only other things."""
+        return self.numbers([column])[:, 0]
+
     def is_one_row(self) -> bool:
         return len(self.numbers([])) == 1
 

@@ -12,6 +12,8 @@ from sympy import Expr
 
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import Number, exact
+from sgdm.symbolic.optimisers.logs import MAX_SCHEDULED_STEPS as MAX_SCHEDULED_STEPS
+from sgdm.symbolic.optimisers.logs import series_by_step
 from sgdm.symbolic.optimisers.parsing import parse_schedule
 from sgdm.symbolic.tensors import untensored
 
@@ -21,7 +23,6 @@ Value: TypeAlias = Number | Collection[Number]
 
 CLOCK = frozenset({"t", "T", "pi"})
 LENGTH = sympy.Symbol("T")
-MAX_SCHEDULED_STEPS = 10**7
 
 _OF_ONE = {
     name: getattr(np, name) for name in ("sqrt", "abs", "sign", "exp", "log", "sin", "cos", "floor", "ceil")
@@ -45,7 +46,7 @@ def as_schedule(value: Any, name: str) -> Schedule | None:
         raise InputError(
             f'{name} is a function; give its values as a list, or a formula such as "1/(1 + t)".'
         )
-    value = untensored(value)
+    value = series_by_step(untensored(value), name)
     if not isinstance(value, Collection) or getattr(value, "ndim", 1) == 0:
         return None
     is_ordered = isinstance(value, Sequence) or hasattr(value, "ndim")

@@ -42,8 +42,8 @@ def test_a_schedule_from_a_file(run, text):
     [
         ("lr\n0.5\n0.25\n0\n", "named gamma"),
         ("0 0.5\n1 0.25\n2 0\n", "named gamma"),
-        ("step,gamma\n0,0.5\n10,0.25\n20,0\n", "every step"),
-        ("step,gamma\n0,0.5\n1,\n2,0\n3,0\n", "line 3"),
+        ("step,gamma\n0,0.5\n0,0.25\n2,0\n", "both 0.5 and 0.25"),
+        ("step,gamma\n0,0.5\n1,x\n2,0\n3,0\n", "line 3"),
         ("0,5\n0,25\n0,1\n", "decimal comma. Write gamma"),
         ("0.5\n0.25\n", "step 2"),
     ],

@@ -115,7 +115,7 @@ def test_what_is_skipped_is_reported(write, text, noted):
         (FRAME.assign(ID=[9, 4, 70, 2, 5]).to_csv(index=False), "'ID' looks like a row index"),
         (FRAME.to_csv(header=False), "column 1 looks like a row index"),
         (CLEAN.replace("u,", ","), "column 1 has no name"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (bytes(range(256)), "not text in UTF-8"),
     ],
 )
 def test_faults_are_named(write, text, cause):
@@ -218,7 +218,7 @@ def test_a_length_mismatch_is_named(write):
         ("a.mtx", lambda path: path.write_text(CLEAN), "not a Matrix Market file"),
         ("a.svm", lambda path: path.write_text("1 1:2\n1 1:2 1:3\n"), "line 2"),
         ("a.svm", lambda path: path.write_text("1 1:2\n1 2:nan\n"), "line 2"),
-        ("a.xlsx", lambda path: path.write_text(""), "save the sheet as CSV"),
+        ("a.xlsx", lambda path: path.write_text(""), "not a workbook"),
     ],
 )
 def test_faults_in_other_formats_are_named(tmp_path, name, save, cause):

@@ -94,8 +94,13 @@ def test_svmlight_test_rows_keep_the_training_indices(run):
     Path("a.svm").write_text("1 0:1 2:2\n2 1:3 3:1\n")
     Path("t.svm").write_text("5 1:1 2:1\n")
     assert risk(run("--data a.svm --test t.svm")) == pytest.approx((0.05 * (6 + 2) - 5) ** 2 / 2)
-    Path("t.svm").write_text("5 1:1 4:1\n")
-    assert "has the index 4" in run("--data a.svm --test t.svm").err
+
+
+@pytest.mark.parametrize("test", ["5 2:1 7:4", "5 0:4 2:1"])
+def test_a_feature_of_only_the_test_rows_is_zero_in_training(run, test):
+    Path("a.svm").write_text("1 1:1 3:2\n2 2:3 3:1\n")
+    Path("t.svm").write_text(test)
+    assert risk(run("--data a.svm --test t.svm")) == pytest.approx((0.05 * 6 - 5) ** 2 / 2)
 
 
 NUMBERS = "--data a.csv --target u --drop kind"

@@ -1,6 +1,7 @@
 """A Dask array gives what the same array gives in memory, and its rows stay where they are."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import sgdm
@@ -10,6 +11,7 @@ from sgdm.numeric.data import basis, passes
 
 dask = pytest.importorskip("dask", reason="Dask is optional")
 da = pytest.importorskip("dask.array", reason="Dask is optional")
+dd = pytest.importorskip("dask.dataframe", reason="Dask is optional")
 distributed = pytest.importorskip("distributed", reason="Dask is optional")
 
 RNG = np.random.default_rng(0)
@@ -135,3 +137,28 @@ def test_a_mask_in_memory_is_refused_unless_it_hides_nothing(form):
     with pytest.raises(InputError, match="masked"):
         LeastSquares(form(with_hole(A, "mask")))
     assert LeastSquares(form(np.ma.array(A, mask=False))).kappa == LeastSquares(A).kappa
+
+
+FRAME = pd.DataFrame(A, columns=list("pqrs")).assign(y=B[:, 0], kind=LABELS)
+
+
+@pytest.mark.parametrize(("target", "b"), [("y", B[:, 0]), (["y"], B[:, 0]), ("kind", LABELS)])
+def test_a_dask_dataframe_is_read_as_its_array(rows_stay, target, b):
+    frame, one_hot = dd.from_pandas(FRAME, npartitions=3), target == "kind"
+    pair = frame[list("pqrs")], frame[target]
+    found, expected = (LeastSquares(*rows, test=rows, one_hot=one_hot) for rows in (pair, (A, b)))
+    assert curves(found, ["exact"], risk="test") == pytest.approx(curves(expected, ["exact"], risk="test"))
+
+
+@pytest.mark.parametrize(
+    ("frame", "b", "cause"),
+    [
+        (FRAME, None, "Column 'kind' of A"),
+        (FRAME[["p"]].reset_index(), None, "'index' of A looks like a row index"),
+        (FRAME[["p"]].assign(k=pd.array([1, None] * 101 + [2])), None, "missing"),
+        (FRAME[["p"]], FRAME.y[::-1], "different orders"),
+    ],
+)
+def test_faults_in_a_dask_dataframe_are_named(frame, b, cause):
+    with pytest.raises(InputError, match=cause):
+        LeastSquares(dd.from_pandas(frame, npartitions=2), b)

@@ -200,6 +200,36 @@ def test_a_scheduler_goes_on_from_where_it_stands():
     assert sgdm.from_torch(optimizer, scheduler, steps=STEPS - 1).schedules["lr"] == whole["lr"][1:]
 
 
+def test_parameters_that_do_not_follow_the_rule_are_refused():
+    model = torch.nn.Linear(2, 1)
+    with pytest.warns(UserWarning, match="duplicate"):
+        twice = SGD([model.weight, model.weight], lr=LR)
+    with pytest.raises(sgdm.InputError, match="twice"):
+        sgdm.from_torch(twice, steps=2)
+    with model.bias.register_hook(torch.sign), pytest.raises(sgdm.InputError, match="gradient hook"):
+        sgdm.from_torch(SGD(model.parameters(), lr=LR), steps=2)
+    for parameter in (model.bias, model.weight):
+        parameter.requires_grad_(False)
+        with pytest.raises(sgdm.InputError, match="frozen"):
+            sgdm.from_torch(SGD(model.parameters(), lr=LR), steps=2)
+
+
+@pytest.mark.parametrize("when", ["pre", "post"])
+def test_a_global_step_hook_is_refused(when):
+    register = getattr(sys.modules["torch.optim.optimizer"], f"register_optimizer_step_{when}_hook")
+    with register(lambda *_: None), pytest.raises(sgdm.InputError, match="global step hook"):
+        sgdm.from_torch(fresh(), steps=2)
+
+
+def test_an_empty_group_has_no_say():
+    optimizer = SGD([{"params": [], "lr": 5, "maximize": True}, {"params": [torch.zeros(1)]}], lr=0.5)
+    assert sgdm.from_torch(optimizer, steps=2) == sgdm.sgd(lr=0.5)
+    method = sgdm.from_torch(optimizer, schedulers.StepLR(optimizer, 1, gamma=0.5), steps=2)
+    assert method.schedules == {"lr": (0.5, 0.25)}
+    with pytest.raises(sgdm.InputError, match="no parameters"):
+        sgdm.from_torch(SGD([{"params": []}], lr=LR), steps=2)
+
+
 def test_refusals():
     def refused(message, optimizer, make=lambda _: None, **options):
         with pytest.raises(sgdm.InputError, match=message):

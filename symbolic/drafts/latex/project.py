@@ -3,8 +3,11 @@
 from os.path import realpath
 from pathlib import Path
 
+from sgdm.symbolic.decoding import NotText, as_text
 from sgdm.symbolic.drafts.chains import MAX_DRAFT_LENGTH
 from sgdm.symbolic.errors import InputError
+
+_TOO_LARGE = f"The draft is too large: the limit is {MAX_DRAFT_LENGTH:,} characters."
 
 
 class NotFollowed(InputError):
@@ -24,16 +27,21 @@ class Project:
         self._left = MAX_DRAFT_LENGTH
 
     def text(self, path: Path) -> str:
-        with path.open(encoding="utf-8-sig") as stream:
-            try:
-                return self.counted(stream.read(self._left + 1))
-            except UnicodeDecodeError:
-                raise NotFollowed(f"{path.name} is not UTF-8 text; save it as UTF-8.") from None
+        # No encoding takes more than four bytes for a character, or for its mark at the start.
+        with path.open("rb") as file:
+            content = file.read(4 * (self._left + 2))
+            if file.read(1):
+                raise InputError(_TOO_LARGE)
+        try:
+            with as_text(content, path.name) as stream:
+                return self.counted(stream.read())
+        except NotText as error:
+            raise NotFollowed(str(error)) from None
 
     def counted(self, text: str) -> str:
         self._left -= len(text)
         if self._left < 0:
-            raise InputError(f"The draft is too large: the limit is {MAX_DRAFT_LENGTH:,} characters.")
+            raise InputError(_TOO_LARGE)
         return text
 
     def enter(self, name: str, suffix: str) -> tuple[str, str]:
