@@ -24,15 +24,15 @@ def load_npz(path: Path, file: IO[bytes]) -> dict[str, Any]:
 def load_mat(path: Path, file: IO[bytes]) -> dict[str, Any]:
     """The variables of a MATLAB file, in which a vector may be a row or a column."""
     from scipy.io import loadmat
-    from scipy.sparse import issparse
 
     cure = "In MATLAB or Octave, save it with -v7; version 7.3 and text are not read as .mat."
     with reading(path, "a MATLAB file", cure):
-        saved = loadmat(file, spmatrix=False)
-    variables = {name: value for name, value in saved.items() if not name.startswith("__")}
+        saved = loadmat(file, spmatrix=False)  # type: ignore[arg-type]  # the stubs know only paths
+    variables: dict[str, Any] = {name: value for name, value in saved.items() if not name.startswith("__")}
     for name, value in variables.items():
         if value.ndim == 2 and 1 in value.shape:
-            variables[name] = (value.toarray() if issparse(value) else value).reshape(-1, 1)
+            dense = value if isinstance(value, np.ndarray) else value.toarray()
+            variables[name] = dense.reshape(-1, 1)
     return _without_scalars(variables)
 
 

@@ -90,6 +90,7 @@ def _aligned(
         return training, test
     first = min(training.first_index, test.first_index)
     end = max(training.first_index + training.matrix.shape[1], test.first_index + test.matrix.shape[1])
+    shifts = training.first_index - first, test.first_index - first
     if end - first > training.matrix.shape[1]:
         note = (
             f"{test_path} has indices that {training_path} lacks. The features run from {first} to "
@@ -102,4 +103,4 @@ def _aligned(
         matrix = scipy.sparse.csr_array((rows.data, rows.indices + shift, rows.indptr), shape=shape)
         return replace(file, matrix=matrix, first_index=first)
 
-    return widened(training, training.first_index - first), widened(test, test.first_index - first)
+    return widened(training, shifts[0]), widened(test, shifts[1])

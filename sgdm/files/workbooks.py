@@ -21,7 +21,8 @@ def read_workbook(path: Path, file: IO[bytes]) -> list[str]:
         file.seek(0)
         book = load_workbook(file)
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
         }
     filled = [name for name, rows in sheets.items() if any(map(any, rows))]
     candidates = [name for name in filled if _has_numbers(sheets[name])] or filled
