@@ -8,7 +8,7 @@ import numpy as np
 
 from sgdm.numeric.arithmetic.numbers import Floats
 from sgdm.numeric.course import varies
-from sgdm.numeric.curves.moments import float_moments
+from sgdm.numeric.curves.moments import float_moments, stepping_error
 from sgdm.numeric.model import Forecast, Prediction, Setting
 from sgdm.numeric.progress import Progress, silent
 from sgdm.numeric.rates.step_limit import step_limit
@@ -54,8 +54,7 @@ class ModeForecast:
                 return Prediction(loss, loss, "volterra")
             return self._despite_faint_root(method, steps, None, progress)
         curves, error = float_moments(self.setting, method, steps, progress)
-        # Each step may add a few rounding errors.
-        found = Prediction(*curves, "volterra", error=error + 1e-15 * (steps + 10))
+        found = Prediction(*curves, "volterra", error=error + stepping_error(self.setting, method, steps))
         return found if error <= 1e-9 else self._despite_faint_root(method, steps, found, progress)
 
     def _despite_faint_root(

@@ -6,19 +6,23 @@ from functools import partial
 import numpy as np
 
 from sgdm.numeric.arithmetic.numbers import BALLS, Array
+from sgdm.numeric.arithmetic.precision import working_at
 from sgdm.numeric.arithmetic.threads import threads_for
-from sgdm.numeric.course import Course, Window
+from sgdm.numeric.course import Course, Window, varies
 from sgdm.numeric.curves.recursion import Columns, stepped
 from sgdm.numeric.curves.refinement import Curves, Refined, difference, refined
 from sgdm.numeric.dynamics import Update
 from sgdm.numeric.model import Setting
 from sgdm.numeric.progress import Progress
-from sgdm.numeric.rates.mode_roots import slowest_of
+from sgdm.numeric.rates.mode_roots import growth, slowest_of
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.rules import Method
 
 MAX_WORK = 10**11  # steps × the nodes that compression leaves
 MAX_BALL_WORK = 10**8  # steps × eigenvalues × digits
+_ROUNDING = 2.0**-50
+# A square that changes by e to this power has left float64's range.
+_LOG_RANGE = 1400
 
 
 def float_moments(setting: Setting, method: Method, steps: int, progress: Progress) -> Refined:
@@ -45,21 +49,45 @@ def float_moments(setting: Setting, method: Method, steps: int, progress: Progre
     return found
 
 
+def _loop(rule: Update) -> tuple[Array, Array]:
+    """A mode's matrix less the identity is the first of these, plus ζs times the second."""
+    moves = rule.origin == 0
+    return rule.drift[moves][:, moves], np.outer(rule.gain[moves], np.eye(moves.sum())[0])
+
+
 def _nearly_cancels(course: Course, least: float) -> bool:
     """Whether the slowest root lies by a zero of the transfer function, and so is hardly excited.
 
     The rule's variables may then be large beside x, whose variance is a small difference of theirs.
     """
-    rule = course.first
-    moves = rule.origin == 0
-    drift, gain = rule.drift[moves][:, moves], rule.gain[moves]
-    if len(gain) < 2 or not gain.any():
+    drift, feedback = _loop(course.first)
+    if len(drift) < 2 or not feedback.any():
         return False
-    feedback = np.outer(gain, np.eye(len(gain))[0])
     with np.errstate(all="ignore"):
         root = slowest_of(drift + feedback * float(course.setting.batching.zeta) * least)
-        numerator = np.poly(drift + feedback / abs(gain).max()) - np.poly(drift)
+        numerator = np.poly(drift + feedback / abs(feedback).max()) - np.poly(drift)
         return bool(abs(np.polyval(numerator, root)) < 0.03 * np.polyval(abs(numerator), abs(root)))
+
+
+def stepping_error(setting: Setting, method: Method, steps: int) -> float:
+    """The relative error that rounding leaves in `float_moments`.
+
+    Each step may add a few rounding errors. At the step limit, a momentum near 1 gives the top mode two roots
+    near −1, and one rounding error moves them much further.
+    """
+    plain = 1e-15 * (steps + 10)
+    if varies(setting, method):
+        return plain
+    drift, feedback = _loop(Update.of(method))
+    with working_at(0):
+        feedback *= float(setting.batching.zeta) * float(setting.spectrum.edges(BALLS)[1])
+    with np.errstate(all="ignore"):
+        roots = slowest_of(np.array([drift + feedback, drift + feedback * (1 + _ROUNDING)]))
+        rate, nudged = growth(roots)
+    if not (roots[0].real < -1 and abs(rate) * steps < _LOG_RANGE):
+        return plain
+    # Until the two roots have parted, the error grows as the square of the time.
+    return plain + float(min(abs(nudged - rate) * steps, 4 * _ROUNDING * steps**2))
 
 
 def _in_units(rule: Update, units: float) -> Update:

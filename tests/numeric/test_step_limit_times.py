@@ -189,3 +189,11 @@ def test_a_hyperparameter_named_t_in_capitals_is_no_length():
     method = sgdm.UpdateRule("x = x - g/T")(T=2)
     curve = sgdm.loss_curve(sgdm.Eigenvalues([1]), method, batch_size=1, times=[2])
     assert curve.loss[0] == pytest.approx(1 / 16)
+
+
+def test_a_stepped_curve_at_the_limit_is_as_right_as_it_says():
+    gamma, beta, steps = "3.99998", "0.99999", 3000
+    method = sgdm.heavy_ball(gamma=gamma, momentum=beta)
+    curve = sgdm.loss_curve(sgdm.Eigenvalues(TWO), method, batch_fraction=1, steps=steps, risk="excess")
+    expected = powered("heavy_ball", gamma, beta, TWO, [1, 2.5], 0, batch_noise("paper", 2, 2), [steps])
+    assert curve.risk[-1] == pytest.approx(expected[0], rel=curve.error or 1e-13)
