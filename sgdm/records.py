@@ -54,7 +54,8 @@ def _argument(value: object) -> object:
     if isinstance(value, Problem):
         return value.recipe
     if isinstance(value, UpdateRule):
-        return {"name": name_of(value), "text": text_to_type(value), "step": value.step}
+        rule, typed = {"name": name_of(value), "text": value.text, "step": value.step}, text_to_type(value)
+        return rule if typed == value.text else rule | {"text_to_type": typed}
     if isinstance(value, Method):
         values = {**value.parameters, **value.schedules, **in_pytorch_units(value)}
         return {"rule": _argument(value.rule), "values": described(values)}

@@ -128,14 +128,15 @@ def test_rules_with_one_reading_are_accepted(text, state):
     )
 
 
-def test_a_stored_look_ahead_keeps_its_meaning():
-    """The file was written by release 1.0, which read both rules as heavy ball."""
-    methods = pickle.loads((Path(__file__).parent / "look_aheads.pickle").read_bytes())
-    assert methods[0].rule.text == AHEAD + "x = y - gamma*g"
-    for method in methods:
-        assert losses(method) == pytest.approx(heavy_ball_losses(0.5, 0.9))
-        decayed = method.rule(**method.parameters, wd=0.1)
-        saved = sgdm.loss_curve(PROBLEM, decayed, batch_fraction=1, steps=1).to_dict()["inputs"]["method"]
-        retyped = sgdm.UpdateRule(saved["rule"]["text"])(**saved["values"])
-        for each in (decayed, retyped):
-            assert losses(each) == pytest.approx(heavy_ball_losses(0.5, 0.9, 0.1))
+@pytest.mark.parametrize("name", ["look_ahead", "unused_temporary"])
+def test_a_stored_look_ahead_keeps_its_meaning(name):
+    """The release that stored these rules read both as heavy ball."""
+    method = pickle.loads((Path(__file__).parents[1] / f"released/format2/method-{name}.pickle").read_bytes())
+    with pytest.raises(sgdm.InputError, match="other points"):
+        sgdm.UpdateRule(method.rule.text)
+    assert losses(method) == pytest.approx(heavy_ball_losses(0.05, 0.5))
+    decayed = method.rule(**method.parameters, wd=0.1)
+    saved = sgdm.loss_curve(PROBLEM, decayed, batch_fraction=1, steps=1).to_dict()["inputs"]["method"]
+    retyped = sgdm.UpdateRule(saved["rule"]["text_to_type"])(**saved["values"])
+    for each in (decayed, retyped):
+        assert losses(each) == pytest.approx(heavy_ball_losses(0.05, 0.5, 0.1))
