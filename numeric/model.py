@@ -17,6 +17,7 @@ from flint import arb, fmpq
 
 from sgdm.numeric.arithmetic.numbers import BALLS, FLOATS, RATIONALS, Arithmetic, Array, Floats, S
 from sgdm.numeric.progress import Progress, silent
+from sgdm.numeric.rate_model import RateModel
 from sgdm.symbolic import symbols
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.rules import Method
@@ -260,11 +261,10 @@ class Stability:
     ``limiting_rows`` count from 0, the worst first. ``warnings`` name whatever could not be computed.
     """
 
-    converges: bool
+    converges: bool | None
     gamma_max: float | None
     gamma_safe: float | None
     limiting_rows: tuple[int, ...]
-    growth: float | None
     floor: float | None
     warnings: tuple[str, ...]
     # The limit of what is measured, where that is not the training loss at x.
@@ -292,6 +292,9 @@ class Forecast(Protocol):
 
     def step_limit(self, method: Method) -> float:
         """The step at which runs stop converging, as well as it is known."""
+
+    def rate_model(self, progress: Progress = silent) -> RateModel:
+        """The true rates of constant rules. It refuses a problem that is too large for them."""
 
     def true_stability(self, method: Method, progress: Progress = silent) -> Stability | None:
         """What the rows themselves say, where they are known."""
@@ -355,8 +358,13 @@ class Problem(Protocol):
         """How many modes a curve of this length takes."""
         return self.spectrum.terms
 
-    def batching(self, zeta: Fraction, law: str | None) -> Batching:
-        return Batching.of_rows(zeta, self.n, law or "paper")
+    def default_law(self, zeta: Fraction) -> str:
+        """The batch noise unless one is named: that of random singular vectors, wherever it is defined."""
+        has_whole_rows = self.n is not None and self.n >= 2 and zeta * self.n >= 1
+        return "haar" if has_whole_rows else "paper"
+
+    def batching(self, zeta: Fraction, law: str) -> Batching:
+        return Batching.of_rows(zeta, self.n, law)
 
     @property
     def batch_unit(self) -> int | None:
@@ -412,8 +420,8 @@ class Setting:
     zeta: Fraction
     signal: Fraction = Fraction(1)
     noise: Fraction = Fraction(1)
-    # None is the problem's default.
-    law: str | None = None
+    # The batch noise that the user named, if any.
+    named_law: str | None = None
     # None is the training loss, and x.
     quantity: Quantity | None = None
     at: str | None = None
@@ -430,6 +438,11 @@ class Setting:
         return self.risk_name == "train" and self.at in (None, "x")
 
     @property
+    def has_row_noise(self) -> bool:
+        """Whether the batches' noise is that of known rows, which no law on the modes gives."""
+        return self.problem.has_rows and self.zeta < 1
+
+    @property
     def of_loss(self) -> "Setting":
         """The same, measuring that."""
         return replace(self, quantity=None, at=None)
@@ -437,6 +450,11 @@ class Setting:
     @property
     def spectrum(self) -> Measure:
         return self.problem.spectrum
+
+    @property
+    def law(self) -> str:
+        """The batch noise that the modes are given."""
+        return self.named_law or self.problem.default_law(self.zeta)
 
     @cached_property
     def batching(self) -> Batching:

@@ -15,13 +15,15 @@ from sgdm.numeric.curves.forecast import forecast_of
 from sgdm.numeric.horizons import scaling
 from sgdm.numeric.model import Problem, Setting, Stability
 from sgdm.numeric.progress import Progress, silent
+from sgdm.numeric.rate_model import RateModel
 from sgdm.numeric.rates.enclosures import LIMITS, Enclosures, enclose
+from sgdm.numeric.rates.points import dynamics_at
 from sgdm.numeric.rates.slow_terms import SlowTerms
 from sgdm.numeric.rates.transfer import has_decay
 from sgdm.output.report import FLOAT_DIGITS, Cell, Printed, Report, near_one, number, symbol, words
 from sgdm.output.results import Enclosure, Real, Result, enclosure, optional, real, result
-from sgdm.own_noise import rate_warnings
 from sgdm.records import recorded
+from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import Number
 from sgdm.symbolic.optimisers.rules import Method
 
@@ -37,9 +39,11 @@ DYNAMICS = (
     "regime",
     "gamma_max",
 )
-# Lanczos gives this many digits of a limit on data.
-DATA_DIGITS = 4
+OF_THE_RATE = ("xi", "rate", "gap", "converges", "regime")
+# Lanczos gives this many digits of a limit on data, and of a gap.
+DATA_DIGITS, RATE_DIGITS = 4, 6
 
+_FROM_THE_MODEL = ("kernel_norm", "xi_printed", "gamma_max_model")
 _ON_DATA = ("lr_max", "gamma_max_model", "gamma_safe", "limiting_rows", "mse_limit", "model_based")
 _OF_LAW = ("exponent", "prefactor", "limited_by", "law_range", "law_tolerance")
 
@@ -154,6 +158,8 @@ class Analysis(Result):
         return Report(self._verdict(), rows, certification(self.enclosures, self.model_based is not None))
 
     def _verdict(self) -> str:
+        if self.converges is None and self.model_based:
+            return "Undecided: the data is too large to tell whether this step converges."
         if self.converges is None:
             return "Undecided: the method is on the edge of convergence, to every precision tried."
         if not self.converges:
@@ -167,8 +173,6 @@ class Analysis(Result):
                 return "Diverges: a mode does not decay even without noise."
             cause = "a few rows feed back too much noise" if self.kernel_norm < 1 else "‖K‖ ≥ 1"
             return f"Diverges: each mode is stable, but the batches' noise builds up ({cause})."
-        if self.rate is None and self.model_based is not None:
-            return "Converges on this data. The paper's model wrongly has it diverge, and so gives no rate."
         if self.gap == 0 and self.kappa is None:
             return "Converges, but more slowly than any geometric rate: the eigenvalues reach down to zero."
         if self.regime == "algorithm":
@@ -211,20 +215,21 @@ def analyze(
         digits: Give certified ``mpmath.mpf`` numbers with this many digits, in place of floats.
         signal: The paper's R, the size of the starting error.
         noise: The paper's R̃, the size of the noise in the targets. On a stream, the labels' variance.
-        batch_noise: "paper", or "haar" or "hadamard" for each mode's own noise too. These two need n.
+        batch_noise: "haar" or "hadamard", which count each mode's own noise and need n, or "paper".
+            On a spectrum the default is "haar" if n is known, and else "paper".
         risk: What is measured: "train", "excess", "distance" or "test". ``rate``, ``gap``, ``converges`` and
             ``risk_limit`` are of that, while ``loss_limit`` stays the training loss at x.
         at: The state variable at which it is measured, such as an average; x unless given.
         progress: Called with a task, the units done and the units in all.
 
     Returns:
-        An `Analysis`. On data, ``converges``, ``gamma_max`` and ``loss_limit`` are the true mean-square
+        An `Analysis`. On data, ``rate``, ``converges``, ``gamma_max`` and ``loss_limit`` are the true
         ones, and ``model_based`` names the values that rest on the paper's model. On `Stream.power_law`
         with ``noise=0`` it has the scaling law: ``exponent``, ``prefactor`` and ``limited_by``.
 
     >>> import sgdm
     >>> method = sgdm.heavy_ball(gamma=0.4, momentum=0.5)
-    >>> round(analyze(sgdm.Eigenvalues([0.5, 1, 1.5, 2]), method, batch_size=2, batch_noise="haar").rate, 6)
+    >>> round(analyze(sgdm.Eigenvalues([0.5, 1, 1.5, 2]), method, batch_size=2).rate, 6)
     0.66923
     >>> law = analyze(sgdm.Stream.power_law(2, 3, d=1000), sgdm.sgd(gamma=0.1), batch_size=1, noise=0)
     >>> law.exponent, law.limited_by
@@ -238,7 +243,7 @@ def analyze(
         warnings += (
             "The rate is that of a generic start. Some modes start at zero, so the run may be faster.",
         )
-    analysis = replace(analysis, warnings=warnings + rate_warnings(setting, method))
+    analysis = replace(analysis, warnings=warnings)
     return _with_law(analysis, setting, method, progress)
 
 
@@ -275,8 +280,11 @@ def analysis_of(
     """An analysis that fills in only the named values."""
     if (true := forecast_of(setting).true_stability(method, progress)) is None:
         return model_analysis(setting, method, names, digits, progress)
-    model = model_analysis(setting, method, [name for name in names if name not in LIMITS], digits, progress)
-    return _corrected(model, true, setting, method)
+    replaced = (*LIMITS, *OF_THE_RATE) if setting.has_row_noise else LIMITS
+    model = model_analysis(
+        setting, method, [name for name in names if name not in replaced], digits, progress
+    )
+    return _corrected(model, true, setting, method, progress)
 
 
 def model_analysis(
@@ -333,54 +341,83 @@ def _rounded(
     return values, tuple(undecided), warnings
 
 
-def _corrected(model: Analysis, true: Stability, setting: Setting, method: Method) -> Analysis:
+def _corrected(
+    model: Analysis, true: Stability, setting: Setting, method: Method, progress: Progress
+) -> Analysis:
     """Replace what the paper's model gets wrong on real data by the true mean-square values."""
     changes: dict[str, Any] = {
-        "converges": true.converges,
-        "gamma_max": _few_digits(true.gamma_max or None),
-        "lr_max": _few_digits(true.gamma_max or None, setting.lr(Fraction(1))),
-        "gamma_safe": _few_digits(true.gamma_safe or None),
+        "gamma_safe": model.gamma_max,
         "loss_limit": _few_digits(true.floor, digits=6),
         "mse_limit": _few_digits(true.floor, setting.mse_factor, digits=6),
         "risk_limit": _few_digits(true.floor if setting.measures_loss else true.risk, digits=6),
     }
-    with working_at(64):
-        is_stable_at = all(gap > 0 for gap in SlowTerms.of(setting, method).gaps)
-    if setting.zeta == 1:  # Without noise the model is exact.
-        changes |= {name: getattr(model, name) for name in ("converges", "gamma_max", "lr_max")}
-        changes["gamma_safe"] = model.gamma_max
-    elif not true.converges:
-        excess = _few_digits(true.growth and true.growth - 1)
-        nines = max(0, -math.floor(math.log10(excess))) if excess and excess > 0 else 0
-        rate, gap = (
-            (None, None)
-            if excess is None
-            else (Printed(1 + excess, DATA_DIGITS + nines), Printed(-excess, DATA_DIGITS))
-        )
-        changes |= {"regime": "divergent", "rate": rate, "gap": gap}
-    elif not is_stable_at:
-        changes |= {"converges": False, "risk_limit": None}
-    elif not model.converges:
-        changes |= {"regime": "algorithm", "rate": None, "gap": None}
-    changed = {name for name, value in changes.items() if value is not getattr(model, name)}
+    if setting.has_row_noise:  # Without noise the model is exact.
+        changes |= {
+            "gamma_max": _few_digits(true.gamma_max or None),
+            "lr_max": _few_digits(true.gamma_max or None, setting.lr(Fraction(1))),
+            "gamma_safe": _few_digits(true.gamma_safe or None),
+            **_true_rate(true, setting, method, progress),
+        }
+        if not changes["converges"]:
+            changes["risk_limit"] = None
     enclosures = model.enclosures and {
-        "gamma_max_model" if name == "gamma_max" and name in changed else name: bounds
+        "gamma_max_model" if name == "gamma_max" and name in changes else name: bounds
         for name, bounds in model.enclosures.items()
-        if name == "gamma_max" or name not in changed
+        if name == "gamma_max" or name not in changes
     }
-    resting = ("kernel_norm", "xi", "xi_printed", "rate", "gap", "regime", "gamma_max_model")
+    undecided = [name for name in model.undecided if name not in changes]
+    if changes.get("converges", True) is None:
+        undecided.append("converges")
     return replace(
         model,
         **changes,
         enclosures=enclosures,
+        undecided=tuple(undecided),
         gamma_max_model=model.gamma_max,
         limiting_rows=true.limiting_rows,
-        model_based=tuple(name for name in resting if name not in changes and setting.zeta < 1),
+        model_based=_FROM_THE_MODEL if setting.has_row_noise else (),
         warnings=(*model.warnings, *true.warnings),
     )
+
+
+def _true_rate(true: Stability, setting: Setting, method: Method, progress: Progress) -> dict[str, Any]:
+    """The fields that `true_rate` gives. Past the size limits, only what ``true`` knows of them."""
+    try:
+        rate_model = forecast_of(setting).rate_model(progress)
+    except InputError:
+        with working_at(64):
+            is_stable_at = all(gap > 0 for gap in SlowTerms.of(setting, method).gaps)
+        converges = is_stable_at and true.converges
+        regime = "divergent" if converges is False else None
+        return {"xi": None, "rate": None, "gap": None, "converges": converges, "regime": regime}
+    return true_rate(rate_model, method)
+
+
+def true_rate(rate_model: RateModel, method: Method) -> dict[str, Any]:
+    """The fields of `OF_THE_RATE` on data, each with the digits that it has."""
+    rates = rate_model.exact_rates(dynamics_at(method.rule, method.parameters))
+    return {
+        "xi": near_one_on_data(float(rates.xi)),
+        "rate": near_one_on_data(float(rates.rate)),
+        "gap": gap_on_data(float(rates.gap)),
+        "converges": bool(rates.converges),
+        "regime": str(rates.regime),
+    }
+
+
+def gap_on_data(value: float) -> float | None:
+    return _few_digits(value, digits=RATE_DIGITS)
+
+
+def near_one_on_data(value: float) -> float | None:
+    """A rate or Ξ on data, whose distance from 1 has `RATE_DIGITS` digits, as far as a float holds them."""
+    if not 0 <= value < math.inf:
+        return None
+    nines = max(0, -1 - math.floor(math.log10(abs(1 - value) or 1e-16)))
+    return Printed(value, min(RATE_DIGITS + nines, 14))
 
 
 def _few_digits(
     value: float | None, factor: Fraction = Fraction(1), digits: int = DATA_DIGITS
 ) -> float | None:
-    return None if value is None or math.isinf(value) else Printed(value * factor, digits)
+    return None if value is None or not math.isfinite(value) else Printed(value * factor, digits)

@@ -66,7 +66,7 @@ def checked_setting(
         problem,
         Fraction(1),
         *sizes,
-        law=None if batch_noise is None else checked_law(batch_noise),
+        named_law=None if batch_noise is None else checked_law(batch_noise),
         quantity=None if risk is None else checked_risk(risk),
         at=None if at is None else canonical_name(str(at)),
     )
@@ -161,16 +161,20 @@ def checked_model(setting: Setting, model: str | None) -> str | None:
         raise InputError(
             f"The {model} model needs the data (--data); a spectrum or a stream has only volterra."
         )
-    if setting.law:
+    if setting.named_law:
         raise InputError(f"The {model} model takes its noise from the rows; leave out the batch noise.")
     return model
 
 
-def stamp(setting: Setting) -> dict[str, Any]:
-    """The fields in which every result records the options that changed its meaning."""
+def stamp(setting: Setting, model: str | None = None) -> dict[str, Any]:
+    """The fields in which every result records what gives it its meaning.
+
+    ``model`` is that of its curve. On data only the volterra model has a noise other than the rows' own.
+    """
     is_asked = setting.quantity or setting.at
+    is_from_rows = setting.problem.has_rows and not setting.named_law and model != "volterra"
     return {
-        "batch_noise": setting.law,
+        "batch_noise": "rows" if is_from_rows else setting.law,
         "risk_name": setting.risk_name if is_asked else None,
         "at": setting.at,
         "_is_on_stream": not setting.problem.has_batch_fractions,

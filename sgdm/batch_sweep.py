@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sgdm.analysis import analysis_of, model_analysis
+from sgdm.analysis import model_analysis, true_rate
 from sgdm.arguments import input_warnings, stamp
 from sgdm.choice import as_searched, exact_real
 from sgdm.curve import curve_of
 from sgdm.numeric.arithmetic.numbers import Array, Floats
+from sgdm.numeric.curves.forecast import forecast_of
 from sgdm.numeric.model import Setting
 from sgdm.numeric.problems.spectrum import float_conditioning
 from sgdm.numeric.progress import Progress
@@ -21,7 +22,6 @@ from sgdm.numeric.tuning.optimum import best_rate, paper_choices
 from sgdm.output.report import Report, hyperparameter, number, words
 from sgdm.output.results import Result, optional, result
 from sgdm.output.writing import FilePath, Tabular
-from sgdm.own_noise import rate_warnings
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.rules import Method, UpdateRule
 
@@ -133,36 +133,38 @@ class BatchRequest:
 
 def gap_sweep(request: BatchRequest, progress: Progress) -> BatchSweep:
     rule, digits, settings = request.rule, request.digits, request.settings
-    optima, analyses, printed = [], [], []
+    optima, found, printed = [], [], []
     for done, setting in enumerate(settings):
         report = _within(progress, done, len(settings))
         values = request.values(setting)
         is_set = len(values) == len(rule.hyperparameters)
         best = Optimum(rule(**values)) if is_set else best_rate(setting, rule, values, digits, report)
         optima.append(best)
-        analyses.append(analysis_of(setting, best.method, ("rate", "gap", "converges"), digits, report))
+        found.append(_rate_of(setting, best.method, digits, report))
         if not values and (paper := paper_choices(setting, rule, digits).get("proposition5")):
-            printed.append(model_analysis(setting, paper, ["gap"], digits, report).gap)
-    gaps = [analysis.gap for analysis in analyses]
+            printed.append(_rate_of(setting, paper, digits, report)["gap"])
+    gaps = [each["gap"] for each in found]
     steps = [
         -1 / math.log1p(-float(gap)) if gap and 0 < gap < 1 else 0 if gap == 1 else math.inf for gap in gaps
     ]
     common = _common(request, optima, steps)
     warnings = (*input_warnings(settings[0], rule, digits), *common.warnings)
-    if settings[0].problem.has_rows:
-        warnings += (
-            "These optima and rates rest on the paper's model; a negative gap marks divergence on the data. "
-            "A target loss (--target-loss) gives steps that hold for the data.",
-        )
     dtype = object if digits else float
     return replace(
         common,
-        rate=np.array([analysis.rate for analysis in analyses], dtype=dtype),
+        rate=np.array([each["rate"] for each in found], dtype=dtype),
         gap=np.array(gaps, dtype=dtype),
-        converges=np.array([bool(analysis.converges) for analysis in analyses]),
+        converges=np.array([bool(each["converges"]) for each in found]),
         proposition5_gap=np.array(printed, dtype=dtype) if printed else None,
         warnings=warnings,
     )
+
+
+def _rate_of(setting: Setting, method: Method, digits: int | None, progress: Progress) -> dict[str, Any]:
+    """The rate, the gap and whether the run converges."""
+    if setting.has_row_noise:
+        return true_rate(forecast_of(setting).rate_model(progress), method)
+    return vars(model_analysis(setting, method, ("rate", "gap", "converges"), digits, progress))
 
 
 def steps_sweep(
@@ -223,8 +225,6 @@ def _common(request: BatchRequest, optima: list[Optimum], steps: list[float]) ->
         ]
         return np.array(shown, dtype=object if digits else float)
 
-    # Own noise weighs most in the least batch.
-    least = f"the setting for a batch of {float(settings[0].zeta * (n or 0)):g}"
     return BatchSweep(
         batch_fraction=fractions if has_fractions else None,
         batch_size=np.array([int(setting.batch_size) for setting in settings]) if n else None,
@@ -239,8 +239,7 @@ def _common(request: BatchRequest, optima: list[Optimum], steps: list[float]) ->
         icr=float_conditioning(spectrum)[2],
         rank_cutoff=spectrum.rank_cutoff,
         **stamp(settings[0]),
-        warnings=rate_warnings(settings[0], methods[0], least)
-        + _at_an_end(critical, fractions, is_cut_short=not has_fractions or settings[-1].zeta < 1),
+        warnings=_at_an_end(critical, fractions, is_cut_short=not has_fractions or settings[-1].zeta < 1),
         digits=digits,
     )
 

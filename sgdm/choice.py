@@ -233,5 +233,5 @@ def rows_of(choices: list[Choice]) -> list[list[Cell]]:
     if first.risk_name:
         rows.append(row(words(f"limiting {first._measured}"), "risk_limit"))
     if len({choice.batch_noise for choice in choices}) > 1:
-        rows.append([words("batch noise"), *(words(choice.batch_noise or "paper") for choice in choices)])
+        rows.append([words("batch noise"), *(words(choice.batch_noise) for choice in choices)])
     return rows

@@ -31,7 +31,6 @@ from sgdm.numeric.progress import Progress, silent
 from sgdm.output.report import FLOAT_DIGITS, Printed, Report, number, words
 from sgdm.output.results import Result, optional, result
 from sgdm.output.writing import FilePath, Tabular, schedule_columns
-from sgdm.own_noise import curve_warnings
 from sgdm.records import recorded
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import Number
@@ -242,13 +241,10 @@ def warned_curve(
     progress: Progress,
     times: Indices | None = None,
 ) -> Curve:
-    """`curve_of`, with what a user should know of the rule and of the paper's noise."""
+    """`curve_of`, with what a user should know of the rule and of the spectrum."""
     curve = curve_of(setting, method, steps, digits, model, progress, times)
-    doubts = curve_warnings(Course(setting, method, steps), times, np.asarray(curve.risk, float), progress)
-    return replace(
-        curve,
-        warnings=(*rule_warnings(setting, method.rule), *setting.spectrum.notes, *curve.warnings, *doubts),
-    )
+    notes = (*rule_warnings(setting, method.rule), *setting.spectrum.notes)
+    return replace(curve, warnings=notes + curve.warnings)
 
 
 def curve_of(
@@ -274,7 +270,7 @@ def curve_of(
         times=times,
         error=found.error and Printed(found.error, 1),
         floor=_floor(setting),
-        **stamp(setting),
+        **stamp(setting, found.model),
         digits=found.digits,
         warnings=(*found.warnings, *(_range_warnings(risk, times) or _range_warnings(loss, times))),
     )

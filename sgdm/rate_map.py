@@ -9,21 +9,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sgdm.analysis import Analysis, model_analysis
+from sgdm.analysis import OF_THE_RATE, Analysis, gap_on_data, model_analysis, near_one_on_data
 from sgdm.arguments import input_warnings, stamp
 from sgdm.numeric.arithmetic.numbers import FLOATS, Array, Floats
-from sgdm.numeric.model import Averager
+from sgdm.numeric.curves.forecast import forecast_of
+from sgdm.numeric.model import Averager, Setting
 from sgdm.numeric.progress import Progress, silent
+from sgdm.numeric.rate_model import RateModel
 from sgdm.numeric.rates.confirmation import confirmed_rates
 from sgdm.numeric.rates.enclosures import MAX_RESCUED
 from sgdm.numeric.rates.grid import accurate_averager
 from sgdm.numeric.rates.points import dynamics_at
 from sgdm.numeric.tuning.axes import is_share, method_at
-from sgdm.numeric.tuning.maps import LIMIT_SAMPLES, MapRequest, beyond_true_limit, map_axes, marked_methods
+from sgdm.numeric.tuning.maps import MapRequest, map_axes, marked_methods
 from sgdm.output.report import Report, hyperparameter, near_one, number, words
 from sgdm.output.results import Result, optional, result
 from sgdm.output.writing import FilePath, Tabular
-from sgdm.own_noise import rate_warnings
 from sgdm.symbolic.errors import InputError, suggestion
 from sgdm.symbolic.exact import Number, exact
 from sgdm.symbolic.optimisers.parsing import canonical_name
@@ -36,6 +37,8 @@ MAX_POINTS = 2000
 # Grid points × nodes of the spectrum, in float64; and × digits, with them.
 MAX_WORK = 10**10
 MAX_CERTIFIED_WORK = 10**8
+# Grid points × the operations in a pass over the rows: at most, and by default.
+MAX_WORK_ON_DATA, _USUAL_WORK_ON_DATA = 10**14, 10**12
 # Points that are computed together, and those that may be recomputed one by one: at most, and × nodes.
 _BLOCK, _BLOCK_WORK = 10_000, 1 << 21
 _MOST_RECOMPUTED, _RECOMPUTED_WORK = 2000, 2 * 10**7
@@ -130,6 +133,18 @@ class RateMap(Result, Tabular):
         return Report(f"{shape}, at {batch}. Regimes: {counts}.", [head, *rows], notes, True)
 
 
+def default_points(setting: Setting, digits: int | None) -> int:
+    """The values on each axis of a map. On data each point takes a pass over the rows, so there are fewer."""
+    points = 20 if digits else 200
+    if not setting.has_row_noise:
+        return points
+    return min(points, 50, max(8, math.isqrt(_USUAL_WORK_ON_DATA // _pass_work(setting))))
+
+
+def _pass_work(setting: Setting) -> int:
+    return 4 * setting.batching.count * setting.spectrum.terms**2 if setting.has_row_noise else 0
+
+
 def rate_map(
     request: MapRequest,
     ranges: Mapping[str, tuple[Number, Number]],
@@ -150,6 +165,9 @@ def rate_map(
     work = size * max(setting.spectrum.terms, 50) * max(digits, 20) if digits else size * averager.terms
     if work > (MAX_CERTIFIED_WORK if digits else MAX_WORK):
         raise InputError("The grid is too large for this spectrum or these digits; ask for fewer points.")
+    rate_model = forecast_of(setting).rate_model(progress)
+    if size * _pass_work(setting) > MAX_WORK_ON_DATA:
+        raise InputError("The grid is too large for the true rates on this data; ask for fewer points.")
 
     methods = marked_methods(request, progress)
     marks = {name: {axis: float(m.parameters[axis]) for axis in free} for name, m in methods.items()}
@@ -158,7 +176,7 @@ def rate_map(
         values = _certified(request, axes, digits, progress)
     else:
         values = _in_floats(request, averager, axes, printed, progress)
-    doubts = rate_warnings(setting, methods["optimal"], "the optimum") if "optimal" in methods else ()
+    doubts: tuple[str, ...] = ()
     if "inexact" in values:
         doubts += (
             f"Float64 may be off by more than 1e-9 at {values['inexact'].sum():,} of the {size:,} points, "
@@ -176,7 +194,7 @@ def rate_map(
         digits=digits,
         warnings=(*input_warnings(setting, request.rule, digits), *doubts),
     )
-    return _on_data(found, request, progress) if setting.problem.has_rows and setting.zeta < 1 else found
+    return _on_data(found, request, rate_model) if setting.has_row_noise else found
 
 
 def _in_floats(
@@ -265,23 +283,23 @@ def _checked_ranges(
     return ranges
 
 
-def _on_data(model: RateMap, request: MapRequest, progress: Progress) -> RateMap:
-    """Draw the divergent region by the true limit, and blank the rates that contradict it."""
-    warning = "The rates rest on the paper's model."
-    if (beyond := beyond_true_limit(request, model.axes, progress)) is None:
-        warning += (
-            " So does the divergent region, which may be far from the true one; check a point with analyze."
-        )
-        return replace(model, warnings=(*model.warnings, warning))
-    is_sampled = request.points > LIMIT_SAMPLES and request.free != [request.rule.step]
-    warning += f" The divergent region is the true one{', interpolated' * is_sampled}."
-    hidden = beyond == model.converges
-    blank: Any = None if model.digits else np.nan
-    return replace(
-        model,
-        rate=np.where(hidden, blank, model.rate),
-        gap=np.where(hidden, blank, model.gap),
-        converges=~beyond,
-        regime=np.where(hidden, np.where(beyond, "divergent", "algorithm"), model.regime),
-        warnings=(*model.warnings, warning),
+def _on_data(model: RateMap, request: MapRequest, rate_model: RateModel) -> RateMap:
+    """The map with the true rates. One by (17) as printed keeps its own, wherever they are possible."""
+    grids = np.meshgrid(*model.axes.values(), indexing="ij", sparse=True)
+    true = rate_model.exact_rates(
+        dynamics_at(request.rule, {**request.fixed, **dict(zip(model.axes, grids, strict=True))})
     )
+    if model.printed:
+        is_wrong = true.converges != model.converges
+        return replace(
+            model,
+            rate=np.where(is_wrong, np.nan, model.rate),
+            gap=np.where(is_wrong, np.nan, model.gap),
+            converges=true.converges,
+            regime=np.where(is_wrong, true.regime, model.regime),
+        )
+    values: dict[str, Any] = {name: getattr(true, name) for name in OF_THE_RATE}
+    if model.digits:  # These are floats all the same, and are printed with the digits that they have.
+        for name, rounded in (("xi", near_one_on_data), ("rate", near_one_on_data), ("gap", gap_on_data)):
+            values[name] = np.frompyfunc(rounded, 1, 1)(values[name])
+    return replace(model, **values)

@@ -181,7 +181,7 @@ def simulate(
         mean_mse=mean * float(setting.mse_factor)
         if curve.mse is not None and setting.measures_loss
         else None,
-        **stamp(setting),
+        **stamp(setting, curve.model),
         digits=curve.digits,
         warnings=tuple(warnings),
     )

@@ -18,7 +18,7 @@ from sgdm.numeric.problems.spectrum import MAX_SAMPLES
 from sgdm.numeric.progress import Progress, silent
 from sgdm.numeric.tuning.batches import batch_settings
 from sgdm.numeric.tuning.maps import MapRequest
-from sgdm.rate_map import MAX_POINTS, RateMap, rate_map
+from sgdm.rate_map import MAX_POINTS, RateMap, default_points, rate_map
 from sgdm.records import recorded
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import Number, exact, whole
@@ -56,7 +56,7 @@ def sweep(
 
     Args:
         ranges: The ends of each axis: a hyperparameter, "batch_fraction" or "batch_size".
-        points: The number of values on each axis; on a map, 200 unless given.
+        points: The number of values on each axis; on a map, 200 unless given, or on data 50 at most.
         log: On a map, space the step and 1 − Δ geometrically.
         printed: On a map, take Ξ from (17) as printed.
         target_loss: Tune each batch for the fewest steps to this value of the risk, and not for the gap.
@@ -98,9 +98,8 @@ def sweep(
     if is_map:
         if target_loss is not None:
             raise InputError("The steps to a target loss are swept over the batch; leave the batch out.")
-        request = MapRequest(
-            setting, held.rule, setting.in_own_units(held), count(20 if digits else 200), log
-        )
+        side = count(default_points(setting, digits))
+        request = MapRequest(setting, held.rule, setting.in_own_units(held), side, log)
         return rate_map(request, ranges, printed, digits, progress)
     if log or printed:
         raise InputError("log and printed apply to maps; give a batch (--batch-fraction), or leave them out.")

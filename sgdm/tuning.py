@@ -1,5 +1,6 @@
 """`tune`: the best hyperparameters, for the asymptotic rate or for a run of given length."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -27,15 +28,13 @@ from sgdm.numeric.model import Problem, Setting
 from sgdm.numeric.problems.spectrum import MAX_SAMPLES, is_gapless, of_spectrum
 from sgdm.numeric.progress import Progress, silent
 from sgdm.numeric.rates.enclosures import refuse_too_many_digits
-from sgdm.numeric.rates.own_noise import with_own_noise
 from sgdm.numeric.tuning import heavy_ball as convex
 from sgdm.numeric.tuning.axes import Optimum
-from sgdm.numeric.tuning.optimum import best_rate, is_papers_problem, paper_choices
+from sgdm.numeric.tuning.optimum import best_rate, has_plain_rate, paper_choices
 from sgdm.numeric.tuning.recommendation import keeps_margin, safest_at_step, safest_rate, safety_margin
 from sgdm.output.report import Cell, Printed, Report, decimal, words
 from sgdm.output.results import Real, Result, optional, real, result
 from sgdm.output.writing import Tabular
-from sgdm.own_noise import rate_warnings
 from sgdm.records import recorded
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import Number, exact, whole
@@ -120,10 +119,9 @@ class Tuning(Result, Tabular):
                 f"{decimal((self.gains or {})[shape], None)} times as much."
             )
         if self.recommended:
-            law = ", counting each mode's own noise" * (self.recommended.batch_noise == "haar")
             notes.append(
                 f"Use the recommended values: the best found whose step is {self.safety_margin:.0%} or more "
-                f"below the limit{law}. The optimum keeps no such margin."
+                "below the limit."
             )
         if self.gamma_range:
             low, high = (decimal(end, None) for end in self.gamma_range)
@@ -279,7 +277,8 @@ def _tuned(
 
     gamma_range = None
     warnings = input_warnings(setting, rule, digits)
-    finer = with_own_noise(setting) or setting
+    # The recommendation is for real runs, so it keeps the default noise whichever law is being studied.
+    finer = setting if setting.problem.has_rows else replace(setting, named_law=None)
     margin = safety_margin(finer)
     if steps is None:
         best, safe = best_rate(setting, rule, values, digits, progress), None
@@ -317,14 +316,10 @@ def _tuned(
         rank_cutoff=setting.spectrum.rank_cutoff,
         steps=steps,
         gamma_range=gamma_range,
-        model_based=_model_based(setting, steps),
+        model_based=() if setting.problem.has_rows else None,
         **stamp(setting),
         digits=digits,
-        warnings=(
-            *warnings,
-            *rate_warnings(setting, best.method, "the optimum"),
-            *_warnings(setting, choices, steps),
-        ),
+        warnings=(*warnings, *_warnings(setting, choices, steps)),
     )
     return _with_batch_advice(tuning, setting, rule, slack, progress)
 
@@ -390,23 +385,26 @@ def _with_batch_advice(
             spectrum, setting.zeta, printed.icr, printed.batch_threshold, precise=digits is not None
         )
     tuning = replace(tuning, icr=real(icr, digits), batch_threshold=real(threshold, digits))
-    applies = (
-        convex.roles(rule)
-        and tuning.steps is None
-        and setting.law in (None, "paper")
-        and is_papers_problem(setting)
-    )
-    if not applies or (fraction := convex.saturating_fraction(spectrum, factor, digits, progress)) is None:
+    # The full batch's rate is Polyak's only where the risk has no slope, as it has on most data.
+    applies = convex.roles(rule) and tuning.steps is None and has_plain_rate(setting)
+    if not applies or setting.problem.has_rows:
         return tuning
-    size = None if n is None else -(-to_fraction(fraction) * n // 1)
-    return replace(tuning, saturating_batch_fraction=real(fraction, digits), saturating_batch_size=size)
+    is_convex = setting.law == "paper"
+    ball = convex.saturating_fraction(spectrum, factor, digits if is_convex else None, progress)
+    if ball is None:
+        return tuning
+    if is_convex:
+        size = None if n is None else math.ceil(to_fraction(ball) * n)
+        return replace(tuning, saturating_batch_fraction=real(ball, digits), saturating_batch_size=size)
+    from sgdm.numeric.tuning.saturation import SATURATION_DIGITS, searched_saturation
 
-
-def _model_based(setting: Setting, steps: int | None) -> tuple[str, ...] | None:
-    if not setting.problem.has_rows:
-        return None
-    asymptotic = ("optimal", "saturating_batch_fraction", "saturating_batch_size") if steps is None else ()
-    return (*asymptotic, "rate", "gap", "iterations_per_decade") if setting.zeta < 1 else asymptotic[1:]
+    fraction = searched_saturation(setting, factor, float(ball), progress)
+    rows = float(f"{fraction * setting.batching.count:.{SATURATION_DIGITS}g}")
+    return replace(
+        tuning,
+        saturating_batch_fraction=Printed(fraction, SATURATION_DIGITS),
+        saturating_batch_size=min(math.ceil(rows), setting.batching.count),
+    )
 
 
 def _warnings(setting: Setting, choices: dict[str, Choice], steps: int | None) -> list[str]:
@@ -416,11 +414,7 @@ def _warnings(setting: Setting, choices: dict[str, Choice], steps: int | None) -
     ]
     cure = "Tune for the run that you will make (--steps)."
     if optimal.converges is False:
-        advice = cure if steps is None else "Fix fewer hyperparameters."
-        return [
-            *warnings,
-            f"This optimum of the paper's model is unstable on this data: it diverges. {advice}",
-        ]
+        return [*warnings, "The best setting for these steps diverges later. Fix fewer hyperparameters."]
     if steps is None and (optimal.iterations_per_decade or 0) > _OUT_OF_REACH:
         count = f"{optimal.iterations_per_decade:.2g}"
         warnings.append(

@@ -11,6 +11,8 @@ from sgdm.numeric.course import varies
 from sgdm.numeric.curves.moments import float_moments, stepping_error
 from sgdm.numeric.model import Forecast, Prediction, Setting
 from sgdm.numeric.progress import Progress, silent
+from sgdm.numeric.rate_model import RateModel
+from sgdm.numeric.rates.on_modes import ModeRates
 from sgdm.numeric.rates.step_limit import step_limit
 from sgdm.symbolic.errors import InputError, suggestion
 from sgdm.symbolic.optimisers.rules import Method
@@ -87,6 +89,9 @@ class ModeForecast:
 
     def step_limit(self, method: Method) -> float:
         return step_limit(self.setting, method)
+
+    def rate_model(self, progress: Progress = silent) -> RateModel:
+        return ModeRates(self.setting)
 
     def true_stability(self, method: Method, progress: Progress = silent) -> None:
         return None

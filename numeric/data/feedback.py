@@ -16,7 +16,7 @@ from scipy.linalg.blas import dsyrk, dtrmm
 
 from sgdm.numeric.arithmetic.blocks import row_slices
 from sgdm.numeric.arithmetic.numbers import Floats
-from sgdm.numeric.data.basis import Basis
+from sgdm.numeric.data.basis import MAX_ROWS, Basis
 from sgdm.numeric.data.inputs import ByRow
 from sgdm.numeric.data.passes import kept
 from sgdm.numeric.data.response import Response
@@ -24,6 +24,7 @@ from sgdm.numeric.progress import Progress
 
 MAX_RANK = 3000
 MAX_PASS_WORK = 10**12
+SIZE_LIMITS = f"The limits are {MAX_ROWS:,} rows, a rank of {MAX_RANK:,}, and 1e12 operations in a pass."
 
 _TOLERANCE = 1e-6  # of the residual; the eigenvalue's error goes as its square
 _MAX_PASSES = 300
@@ -35,12 +36,22 @@ def is_affordable(basis: Basis) -> bool:
     return basis.is_affordable and basis.rank <= MAX_RANK and work <= MAX_PASS_WORK
 
 
-def gains(response: Response, n: int, z: float = 1.0) -> Floats | None:
-    """G with each step discounted by z, or None where the feedback is infinite."""
-    if response.own_sums(z) is None:
+def gains(response: Response, n: int) -> Floats | None:
+    """G, or None where the feedback is infinite."""
+    if response.own_sums() is None:
         return None
-    sums = response.cross_sums(z)
-    return sums / (1 + sums / n) if sums.min() > -n else None
+    sums = response.cross_sums()
+    return saturated(sums, n) if sums.min() > -n else None
+
+
+def saturated(sums: Floats, n: int) -> Floats:
+    """G from H."""
+    return sums / (1 + sums / n)
+
+
+def fed_back(basis: Basis, gains: Floats, squares: ByRow) -> ByRow:
+    """Lρ."""
+    return _to_rows(basis, gains * _to_modes(basis, squares))
 
 
 class Lanczos:
@@ -56,49 +67,87 @@ class Lanczos:
         self._vectors, self._images = start[:, None], _to_modes(basis, start)[None]
         self._passes = 0
 
+    @classmethod
+    def for_sums(cls, basis: Basis, sums: Floats | None, progress: Progress) -> "Lanczos":
+        """Started from the rows' loads under about this diagonal of G.
+
+        The top eigenvector is positive, so a positive start cannot miss it.
+        """
+        weights = sums / sums.max() if sums is not None and sums.max() > 0 else np.ones(basis.rank)
+        return cls(basis, basis.squares_times(weights + 1e-3), progress)
+
     def load(self, gains: Floats | None) -> float:
         """The load as far as this space shows it, which is never too high."""
         return np.inf if gains is None else float(self._ritz(gains)[0][-1])
+
+    def loads(self, gains: Floats) -> Floats:
+        """`load` for each of a stack of matrices G.
+
+        Equal squares on all rows have the load trace(G)/n. Where that is 1 or more, G may be past a pole, so
+        the load is taken to be at least that, and infinite if G is not finite.
+        """
+        least = np.trace(gains, axis1=1, axis2=2) / self._basis.n
+        with np.errstate(all="ignore"):
+            matrices = self._projected(gains)
+        is_finite = np.isfinite(matrices).all(axis=(1, 2))
+        loads = np.full(len(gains), np.inf)
+        loads[is_finite] = np.maximum(np.linalg.eigvalsh(matrices[is_finite])[:, -1], least[is_finite])
+        return loads
+
+    def eigenvector(self, gains: Floats) -> ByRow:
+        """The top one, as far as this space shows it."""
+        return self._vectors @ self._ritz(gains)[1][:, -1]
+
+    def residual(self, gains: Floats) -> float:
+        """By how much that fails to be an eigenvector of L. It takes a pass over the rows."""
+        return _norm(self._residual(gains)[1])
+
+    def include(self, vector: ByRow, gains: Floats) -> None:
+        """Add a vector. A full space first keeps only the half that matters most under these gains."""
+        if len(self._images) == self._capacity:
+            best = self._ritz(gains)[1][:, self._capacity // 2 :]
+            self._vectors, self._images = kept(self._vectors @ best), np.tensordot(best.T, self._images, 1)
+        size = _norm(vector)
+        for _ in range(2):
+            vector = kept(vector - self._vectors @ np.asarray(vector @ self._vectors))
+        if _norm(vector) > 1e-12 * size:
+            vector = vector / _norm(vector)
+            self._vectors = kept(np.concatenate([self._vectors, vector[:, None]], axis=1))
+            self._images = np.concatenate([self._images, _to_modes(self._basis, vector)[None]])
 
     def refine(self, gains: Floats, reduction: float = 0.0) -> bool:
         """Grow the space until the residual is negligible or down by ``reduction``; say if it had to grow."""
         goal = None
         while self._passes < _MAX_PASSES:
-            values, mixtures = self._ritz(gains)
-            top = mixtures[:, -1]
-            fed = _to_rows(self._basis, gains * np.tensordot(top, self._images, 1))
-            size = _norm(residual := fed - self._vectors @ (values[-1] * top))
+            load, residual = self._residual(gains)
+            size = _norm(residual)
             self._passes += 1
-            settled = size <= _TOLERANCE * max(values[-1], 1e-3)
-            self._progress("Finding the true stability limit", self._passes, self._passes + 3 * (not settled))
+            settled = size <= _TOLERANCE * max(load, 1e-3)
+            self._progress("Following the rows' noise", self._passes, self._passes + 3 * (not settled))
             if settled:
                 break
-            if len(values) == self._capacity:
-                best = mixtures[:, self._capacity // 2 :]
-                self._vectors, self._images = (
-                    kept(self._vectors @ best),
-                    np.tensordot(best.T, self._images, 1),
-                )
-            self._add(residual)
+            self.include(residual, gains)
             goal = reduction * size if goal is None else goal
             if size < goal:
                 break
         return goal is not None
 
+    def _residual(self, gains: Floats) -> tuple[float, ByRow]:
+        """The load, and Lρ − load·ρ for its vector ρ."""
+        values, mixtures = self._ritz(gains)
+        top = mixtures[:, -1]
+        fed = _to_rows(self._basis, gains * np.tensordot(top, self._images, 1))
+        return float(values[-1]), fed - self._vectors @ (values[-1] * top)
+
     def _ritz(self, gains: Floats) -> tuple[Floats, Floats]:
-        images, weights = self._images.reshape(-1, gains.size), gains.ravel()
-        parts = row_slices(gains.size, len(images))  # that stay in the cache
-        values, mixtures = np.linalg.eigh(
-            sum((images[:, at] * weights[at]) @ images[:, at].T for at in parts)
-        )
+        values, mixtures = np.linalg.eigh(self._projected(gains[None])[0])
         return values, mixtures
 
-    def _add(self, vector: ByRow) -> None:
-        for _ in range(2):
-            vector = kept(vector - self._vectors @ np.asarray(vector @ self._vectors))
-        vector = vector / _norm(vector)
-        self._vectors = kept(np.concatenate([self._vectors, vector[:, None]], axis=1))
-        self._images = np.concatenate([self._images, _to_modes(self._basis, vector)[None]])
+    def _projected(self, gains: Floats) -> Floats:
+        """L in this space's coordinates, for each of a stack of matrices G."""
+        images, weights = self._images.reshape(len(self._images), -1), gains.reshape(len(gains), 1, -1)
+        parts = row_slices(images.shape[1], len(images))  # that stay in the cache
+        return np.asarray(sum((images[:, at] * weights[..., at]) @ images[:, at].T for at in parts))
 
 
 def settled_image(

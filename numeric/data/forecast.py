@@ -7,14 +7,17 @@ import numpy as np
 from sgdm.numeric.arithmetic.numbers import Floats
 from sgdm.numeric.course import Course, varies
 from sgdm.numeric.curves.forecast import CURVE_DIGITS, ModeForecast
-from sgdm.numeric.data import stability
+from sgdm.numeric.data import feedback, stability
 from sgdm.numeric.data.closure import closure_curves
 from sgdm.numeric.data.models import DEFAULT_WORK, Diagnostics, require_within_reach
 from sgdm.numeric.data.moments import exact_curves
+from sgdm.numeric.data.rates import RowRates
 from sgdm.numeric.data.rows import Rows, basis_of, gauge_of, start_of
 from sgdm.numeric.data.volterra import beyond_modes, lies_in_modes, mode_curves
 from sgdm.numeric.model import Prediction, Setting, Stability
 from sgdm.numeric.progress import Progress, silent
+from sgdm.numeric.rate_model import RateModel
+from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.rules import Method
 
 
@@ -52,6 +55,16 @@ class RowForecast:
     def step_limit(self, method: Method) -> float:
         limit = stability.true_step_limit(self.data, method, self.setting.zeta)
         return ModeForecast(self.setting).step_limit(method) if limit is None else limit
+
+    def rate_model(self, progress: Progress = silent) -> RateModel:
+        if not self.setting.has_row_noise:
+            return ModeForecast(self.setting).rate_model()
+        if not feedback.is_affordable(basis_of(self.data)):
+            raise InputError(
+                f"The data is too large for its true rate to be computed. {feedback.SIZE_LIMITS} Use fewer "
+                "rows or features, or ask about a run of given length (--steps)."
+            )
+        return RowRates(self.data, self.setting, progress)
 
     def true_stability(self, method: Method, progress: Progress = silent) -> Stability:
         setting = self.setting

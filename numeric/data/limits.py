@@ -36,7 +36,7 @@ def true_limits(
     basis, values = basis_of(data, progress), data.spectrum.values
     x, variance = settled_mean(values, start, method, zeta, None)
     covariance = noise = np.zeros((0, 0))
-    response = Response(values, data.n, method, zeta)
+    response = Response.of(values, data.n, method, zeta)
     if zeta < 1 and (squares := start.mean_squares(basis, x.error, variance)).any():
         products, gains = x.error @ x.error.T + np.diag(variance), feedback.gains(response, data.n)
         image = None if gains is None else feedback.settled_image(basis, gains, squares, products, progress)
@@ -48,14 +48,14 @@ def true_limits(
     loss = start.floor + float(np.square(x.error).sum() + variance.sum() + max(np.trace(covariance), 0)) / 2
 
     if at not in (None, "x"):
-        response = Response(values, data.n, method, zeta, at=at)
+        response = Response.of(values, data.n, method, zeta, at=at)
         if response.own_sums() is None:
             return Limits(loss, None)
         x, variance = settled_mean(values, start, method, zeta, at)
         covariance = response.cross_sums() * noise if noise.size else noise
     if gauge.unspanned and has_decay(method):
         # Outside the rows' span the decay acts alone, and may be unstable.
-        unspanned = Response(np.zeros(1), data.n, method, zeta, at=at)
+        unspanned = Response.of(np.zeros(1), data.n, method, zeta, at=at)
         if unspanned.own_sums() is None:
             return Limits(loss, None)
     risk = float(gauge.of_mean(x) + gauge.diagonal @ variance)

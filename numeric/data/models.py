@@ -87,11 +87,13 @@ class Diagnostics:
 
     @cached_property
     def _sums(self) -> Floats | None:
-        return Response(self._data.spectrum.values, self._data.n, self._method, self._setting.zeta).own_sums()
+        return Response.of(
+            self._data.spectrum.values, self._data.n, self._method, self._setting.zeta
+        ).own_sums()
 
     def cheapest_trusted(self, work: float = DEFAULT_WORK) -> str:
         """Failing that, the best model that is affordable."""
-        if self._setting.law:  # A law of the noise is a request for the model that has one.
+        if self._setting.named_law:  # A law of the noise is a request for the model that has one.
             return "volterra"
         affordable = [model for model in MODELS if _work(model, self._basis, self._steps) <= work]
         return next((model for model in affordable if not self.doubt(model)), affordable[-1])

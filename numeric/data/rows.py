@@ -121,6 +121,10 @@ class Rows(Problem):
         starts = {path: mass.sum(axis=1) for path, mass in masses.items()} if start.any() else None
         return Modes(values, weights, np.square(error).sum(axis=1), self._unreachable / 2, starts=starts)
 
+    def default_law(self, zeta: Fraction) -> str:
+        """The modes alone keep the paper's noise. The finer models take theirs from the rows."""
+        return "paper"
+
     def least_loss(self, noise: Fraction) -> arb:
         return arb(self._unreachable / 2) if self.has_targets else super().least_loss(noise)
 

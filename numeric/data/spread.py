@@ -39,11 +39,11 @@ def misjudged(
     sources += [(inside, centre, variance) for variance in (start.variance, sums) if variance.any()]
     noises = [_noise(basis, *source, is_full=is_full) for source in sources]
 
-    response, errors = Response(values, data.n, method, setting.zeta, at=setting.at), np.zeros(2)
+    response, errors = Response.of(values, data.n, method, setting.zeta, at=setting.at), np.zeros(2)
     for memory in (2, 2 + steps**0.5, 2 + steps):
-        if (own := response.own_sums(z := 1 - 1 / memory)) is None:
+        if (own := response.own_sums(-1 / memory)) is None:
             return {"volterra": np.inf, "closure": np.inf}
-        weights = gauge.weights * (response.cross_sums(z) if is_full else own)
+        weights = gauge.weights * (response.cross_sums(-1 / memory) if is_full else own)
         diagonal = gauge.diagonal * own
         for noise, level in noises:
             guesses = np.array([diagonal.sum() * level, diagonal @ (noise.diagonal() if is_full else noise)])

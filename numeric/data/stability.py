@@ -36,7 +36,7 @@ def true_stability(
     risk: str = "train",
     at: str | None = None,
 ) -> Stability:
-    """Whether the mean loss stays bounded, the largest step at which it does, and its growth or limit."""
+    """Whether the mean loss stays bounded, the largest step at which it does, and its limit."""
     gauge = gauge_of(data, risk, float(data.modes(signal, noise).floor))
     search = _Search(data, method, zeta, progress)
     gamma_safe, rows = search.safe_step()
@@ -45,32 +45,40 @@ def true_stability(
     gamma_max = search.step_limit(gamma_safe)
     response = search.response()
     if not search.converges(response):
-        return Stability(False, gamma_max, gamma_safe, rows, search.growth(response), None, ())
+        return Stability(False, gamma_max, gamma_safe, rows, None, ())
 
     start = start_of(data, signal, noise, progress, by_row=zeta < 1)
     limits = true_limits(data, start, gauge, method, zeta, at, progress)
-    return Stability(True, gamma_max, gamma_safe, rows, None, limits.loss, limits.warnings, limits.risk)
+    return Stability(True, gamma_max, gamma_safe, rows, limits.loss, limits.warnings, limits.risk)
 
 
 def true_step_limit(data: Rows, method: Method, zeta: Fraction, progress: Progress = silent) -> float | None:
-    """`Stability.gamma_max` alone, whatever the method's own gamma. None also if the data is too large."""
+    """`Stability.gamma_max` alone, whatever the method's own gamma.
+
+    If the data is too large for that, it is the safe step, or None if the data is too large for that too.
+    """
     search = _Search(data, method, zeta, progress)
+    gamma_safe = search.safe_step()[0]
     if zeta < 1 and not feedback.is_affordable(search.basis):
-        return None
-    return search.step_limit(search.safe_step()[0])
+        return gamma_safe
+    return search.step_limit(gamma_safe)
 
 
 def _without_lanczos(search: "_Search", gamma_safe: float | None, rows: tuple[int, ...]) -> Stability:
+    """Convergence as far as two cheap bounds on the load decide it."""
     n, sums = search.basis.n, search.response().own_sums()
-    missing = "The data is too large for the true step limit, growth and limiting loss to be computed."
-    if sums is None:
-        converges, verdict = False, "A mode is unstable even without noise, so the run does diverge."
+    missing = (
+        "The data is too large for the true rate, step limit and limiting loss to be computed. "
+        f"{feedback.SIZE_LIMITS}"
+    )
+    converges: bool | None
+    if sums is None or feedback.saturated(sums, n).sum() >= n:
+        converges, verdict = False, "The run would diverge even if all rows were alike, so it does diverge."
     elif search.basis.is_affordable and search.basis.squares_times(sums).max() < 1:
         converges, verdict = True, "The step passes the safe bound, so the run does converge."
     else:
-        converges = bool(sums.sum() * (n - 1) / n**2 < 1)
-        verdict = "Whether it converges is judged by the paper's model, which may allow far too large a step."
-    return Stability(converges, None, gamma_safe, rows, None, None, (f"{missing} {verdict}",))
+        converges, verdict = None, "Whether the run converges is not known."
+    return Stability(converges, None, gamma_safe, rows, None, (f"{missing} {verdict}",))
 
 
 class _Search:
@@ -83,7 +91,7 @@ class _Search:
         self._lanczos: feedback.Lanczos | None = None
 
     def response(self, gamma: float | None = None) -> Response:
-        return Response(self._eigenvalues, self.basis.n, self._method, self._zeta, gamma)
+        return Response.of(self._eigenvalues, self.basis.n, self._method, self._zeta, gamma)
 
     def safe_step(self) -> tuple[float | None, tuple[int, ...]]:
         """The step at which max ℓ = 1, and the rows that come within half of that."""
@@ -111,11 +119,19 @@ class _Search:
     def step_limit(self, gamma_safe: float | None) -> float | None:
         if self._zeta == 1 or gamma_safe is None or not 0 < gamma_safe < math.inf:
             return gamma_safe
-        sums = self.response(gamma_safe / 2).own_sums()
-        limit = self._limit(
-            lambda gamma: feedback.gains(self.response(gamma), self.basis.n), gamma_safe, sums
-        )
-        return max(limit, gamma_safe)
+        lanczos, limit = self._space(self.response(gamma_safe / 2).own_sums()), gamma_safe
+
+        @lru_cache(maxsize=3)
+        def gains_at(gamma: float) -> Floats | None:
+            return feedback.gains(self.response(gamma), self.basis.n)
+
+        if (gains := gains_at(limit)) is not None:
+            lanczos.refine(gains, reduction=0.1)
+        while True:
+            limit = _crossing(lambda gamma: lanczos.load(gains_at(gamma)), limit)
+            gains = gains_at(limit) if 0 < limit < math.inf else None
+            if gains is None or not lanczos.refine(gains, reduction=1e-3):
+                return max(limit, gamma_safe)
 
     def converges(self, response: Response) -> bool:
         sums = response.own_sums()
@@ -130,35 +146,9 @@ class _Search:
             lanczos.refine(gains)
         return lanczos.load(gains) < 1
 
-    def growth(self, response: Response) -> float:
-        """1/z for the discount z at which the load falls to 1."""
-        noiseless = max(response.noiseless_growth(), 1.0)
-        if self._zeta == 1 or noiseless > 1e100:
-            return noiseless if self._zeta == 1 else math.inf
-        z = 0.99 / noiseless
-        self._lanczos = None  # other modes dominate here than at the step limit
-        limit = self._limit(lambda z: feedback.gains(response, self.basis.n, z), z, response.own_sums(z))
-        return max(1 / limit, noiseless) if limit else math.inf
-
-    def _limit(self, gains_at: Callable[[float], Floats | None], guess: float, sums: Floats | None) -> float:
-        """The argument at which the load reaches 1."""
-        lanczos = self._space(sums)
-        gains_at = lru_cache(maxsize=3)(gains_at)
-        if (gains := gains_at(guess)) is not None:
-            lanczos.refine(gains, reduction=0.1)
-        while True:
-            guess = _crossing(lambda argument: lanczos.load(gains_at(argument)), guess)
-            gains = gains_at(guess) if 0 < guess < math.inf else None
-            if gains is None or not lanczos.refine(gains, reduction=1e-3):
-                return guess
-
     def _space(self, sums: Floats | None) -> feedback.Lanczos:
         if self._lanczos is None:
-            # The top eigenvector is positive, so a positive start cannot miss it.
-            usable = sums is not None and sums.max() > 0
-            weights = sums / sums.max() if sums is not None and usable else np.ones(self.basis.rank)
-            start = self.basis.squares_times(weights + 1e-3)
-            self._lanczos = feedback.Lanczos(self.basis, start, self._progress)
+            self._lanczos = feedback.Lanczos.for_sums(self.basis, sums, self._progress)
         return self._lanczos
 
 

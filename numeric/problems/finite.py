@@ -73,7 +73,7 @@ class FiniteSpectrum(Spectrum):
     def thinned_averager(self) -> Averager[Floats]:
         return self._thinned
 
-    def batching(self, zeta: Fraction, law: str | None) -> Batching:
+    def batching(self, zeta: Fraction, law: str) -> Batching:
         batching = super().batching(zeta, law)
         if batching.own < 0 and batching.count * self.weights.min() < 1 - 1e-9:
             raise self._too_light(batching.count, int(self.weights.argmin()))

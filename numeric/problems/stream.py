@@ -107,8 +107,11 @@ class Stream(Problem):
     def batch_unit(self) -> int:
         return 1
 
-    def batching(self, zeta: Fraction, law: str | None) -> Batching:
-        if law:
+    def default_law(self, zeta: Fraction) -> str:
+        return "stream"
+
+    def batching(self, zeta: Fraction, law: str) -> Batching:
+        if law != "stream":
             raise InputError(
                 "A stream's batch noise is known exactly; leave batch_noise (--batch-noise) out."
             )

@@ -16,7 +16,8 @@ from sgdm.numeric.arithmetic.brackets import Bracket, Slack, leaps, narrow, reme
 from sgdm.numeric.arithmetic.numbers import BALLS, RATIONALS, NotRationalError
 from sgdm.numeric.dynamics import Dynamics
 from sgdm.numeric.model import Averager, Batching, Measure, Setting
-from sgdm.numeric.rates.feedback import AtRadius, Feedback, regime_margin
+from sgdm.numeric.rate_model import regime_margin
+from sgdm.numeric.rates.feedback import AtRadius, Feedback
 from sgdm.numeric.rates.slow_terms import SlowTerms
 from sgdm.numeric.rates.transfer import minimal_transfer, transfer_of
 from sgdm.symbolic.optimisers.rules import Method, step_of

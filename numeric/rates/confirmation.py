@@ -10,8 +10,9 @@ import numpy as np
 
 from sgdm.numeric.arithmetic.numbers import Floats, Mask
 from sgdm.numeric.model import Averager, Setting
+from sgdm.numeric.rate_model import GridRates
 from sgdm.numeric.rates.feedback import Feedback
-from sgdm.numeric.rates.grid import GridRates, coefficient_table, rates_of
+from sgdm.numeric.rates.grid import coefficient_table, rates_of
 from sgdm.numeric.rates.points import Points, blurred
 from sgdm.numeric.rates.slow_terms import as_measured
 from sgdm.numeric.rates.transfer import TransferFunction

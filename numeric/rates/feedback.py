@@ -74,12 +74,6 @@ class AtRadius(Generic[S]):
         return hurwitz.own_noise_integrand(feedback.transfer.order), at
 
 
-def regime_margin(rate: S, lambda_max: S, arithmetic: Arithmetic[S]) -> S:
-    """Positive in the problem constrained regime: (20) with ε = 1/2."""
-    one = arithmetic.ratio(1, 1)
-    return (one / arithmetic.sqrt(rate) - 1) * 2 - (one / arithmetic.sqrt(lambda_max) - 1)
-
-
 @cache
 def bilinear_image(arithmetic: Arithmetic[S], order: int) -> Callable[..., list[S]]:
     arguments = (hurwitz.e, *hurwitz.numbered("n", order), *hurwitz.numbered("d", order), hurwitz.decay)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sgdm.numeric.arithmetic.numbers import FLOATS, Array, Floats, Indices, Mask
+from sgdm.numeric.arithmetic.numbers import FLOATS, Floats, Indices, Mask
 from sgdm.numeric.dynamics import Dynamics
 from sgdm.numeric.model import Averager, Batching, Measure
-from sgdm.numeric.rates.feedback import Feedback, regime_margin
+from sgdm.numeric.rate_model import GridRates
+from sgdm.numeric.rates.feedback import Feedback
 from sgdm.numeric.rates.mode_roots import growth, slowest_root
 from sgdm.numeric.rates.transfer import TransferFunction, padded_transfer, transfer_of
 from sgdm.symbolic.errors import InputError
@@ -21,29 +22,6 @@ _TOLERANCE, _LAST_STEP = 2.0**-46, 2.0**-36
 _DEPTH = 36
 # A setting is looked at exactly if N is this near to sharing a root.
 _SHARED = 1e-7
-
-
-@dataclass(frozen=True)
-class GridRates:
-    """NaN marks what does not exist."""
-
-    lambda_max: Floats
-    kernel_norm: Floats
-    xi: Floats
-    rate: Floats
-    gap: Floats
-    converges: Mask
-    noiseless_gap: Floats
-
-    @property
-    def regime(self) -> Array:
-        with np.errstate(all="ignore"):
-            is_noisy = (regime_margin(self.rate, 1 - self.noiseless_gap, FLOATS) <= 0) & (
-                self.gap < self.noiseless_gap
-            )
-        return np.array(["problem", "algorithm", "divergent"], dtype=object)[
-            np.where(self.converges, is_noisy, 2)
-        ]
 
 
 def accurate_averager(spectrum: Measure, rule: UpdateRule) -> Averager[Floats]:
@@ -138,7 +116,7 @@ class _Settings:
         def margin(e: Floats, which: Indices) -> Floats:
             return self.feedback(off[which]).at(e).margin()
 
-        edge, good = edge.copy(), np.where(is_early[off], _widened(margin, before[off]), after[off])
+        edge, good = edge.copy(), np.where(is_early[off], widened(margin, before[off]), after[off])
         bad = np.where(is_early, before, edge + 1e-4 * abs(edge) + 1e-14)[off]
         edge[off] = _roots(
             margin, lambda x, which: bad[which] + x * (good - bad)[which], margin(bad, np.arange(len(off)))
@@ -170,7 +148,7 @@ class _Settings:
         there = slack(brink, np.arange(len(edge)))
         sought = np.flatnonzero(there <= 0 if has_pole else there < 0)
         good, beyond = np.zeros(len(edge)), sought[~(norm[sought] < 1)]
-        good[beyond] = _widened(lambda e, which: slack(e, beyond[which]), edge[beyond])
+        good[beyond] = widened(lambda e, which: slack(e, beyond[which]), edge[beyond])
         sought = sought[~np.isnan(good[sought])]
         ends, span = edge[sought], (edge - good)[sought]
         root = np.where(has_pole & (there > 0), (edge + brink) / 2, np.nan)
@@ -195,7 +173,7 @@ def _excess(transfer: TransferFunction[Floats], curvature: Floats) -> Floats:
 Function = Callable[[Floats, Indices], Floats]
 
 
-def _widened(slack: Function, e: Floats) -> Floats:
+def widened(slack: Function, e: Floats) -> Floats:
     """For each e, that of a larger radius at which the slack is positive; NaN if there is none."""
     radius, which = np.maximum(1 - e, 1), np.arange(len(e))
     for factor in (1.5, 2, 4, 16, 2**8, 2**16, 2**32, 2**64):

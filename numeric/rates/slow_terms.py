@@ -18,7 +18,7 @@ from sgdm.numeric.arithmetic.numbers import BALLS, RATIONALS, Array, Floats, Mas
 from sgdm.numeric.dynamics import Dynamics
 from sgdm.numeric.model import Setting
 from sgdm.numeric.problems.spectrum import is_gapless
-from sgdm.numeric.rates.grid import GridRates
+from sgdm.numeric.rate_model import GridRates
 from sgdm.numeric.rates.mode_roots import companion, growth
 from sgdm.numeric.rates.transfer import has_decay, minimal_transfer
 from sgdm.symbolic.factoring import factor_list, factored
@@ -68,6 +68,11 @@ class SlowTerms:
         return (rate.max(1 - e), gap.min(e)) if self.has_slope else (rate, gap)
 
 
+def slope_gap(gap: Floats) -> Floats:
+    """The gap of a sum that has a term linear in an error, where the error's square has this gap."""
+    return np.asarray(np.minimum(gap, gap / (1 + np.sqrt(np.maximum(1 - gap, 0)))))
+
+
 def as_measured(rates: GridRates, dynamics: Dynamics[Floats], setting: Setting) -> GridRates:
     """The same for many settings, in float64."""
     transfer, readout = dynamics.space.transfer, dynamics.space.readout(setting.at)
@@ -97,7 +102,7 @@ def as_measured(rates: GridRates, dynamics: Dynamics[Floats], setting: Setting) 
             )
         gap = np.concatenate(gaps, axis=-1).min(axis=-1)
         has_slope = (decay != 0) | (bias != 0) | is_off_centre
-        gap = np.where(has_slope, np.minimum(gap, gap / (1 + np.sqrt(np.maximum(1 - gap, 0)))), gap)
+        gap = np.where(has_slope, slope_gap(gap), gap)
         slower = (gap < rates.gap) & (gap < rates.noiseless_gap)
         is_endless = (is_off_centre and is_gapless(setting.spectrum)) & (decay == 0)
         return replace(

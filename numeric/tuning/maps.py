@@ -1,4 +1,4 @@
-"""The axes of a map over one or two hyperparameters, its marks, and the true limit across it."""
+"""The axes of a map over one or two hyperparameters, and its marks."""
 
 import math
 from collections.abc import Mapping
@@ -8,17 +8,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from sgdm.numeric.arithmetic.numbers import Floats, Mask
+from sgdm.numeric.arithmetic.numbers import Floats
 from sgdm.numeric.curves.forecast import forecast_of
 from sgdm.numeric.model import Setting
 from sgdm.numeric.progress import Progress
-from sgdm.numeric.rates.step_limit import step_limit
 from sgdm.numeric.tuning.axes import is_share, method_at
 from sgdm.numeric.tuning.optimum import best_rate, paper_choices
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.rules import Method, UpdateRule, space_of
-
-LIMIT_SAMPLES = 12
 
 Marks = dict[str, dict[str, float]]
 
@@ -80,26 +77,3 @@ def _default_top(request: MapRequest, name: str, axes: dict[str, Floats], marks:
         raise InputError(f"There is no natural range for {name}; give one (--range {name}=LOW:HIGH).")
     top = max(limits) if limits else 2 * marks["optimal"][name] or 1
     return float(f"{max([top, *(1.1 * p[name] for p in marks.values() if p[name] < 2 * top)]):.2g}")
-
-
-def beyond_true_limit(request: MapRequest, axes: dict[str, Floats], progress: Progress) -> Mask | None:
-    """Where the grid's step is past the true limit, which is sampled as a share of the model's."""
-    step, setting = request.rule.step, request.setting
-    others = [name for name in axes if name != step]
-    if len(others) > 1 or step is None:
-        return None
-    ticks = axes[others[0]] if others else np.zeros(1)
-    sampled = np.unique(np.linspace(0, len(ticks) - 1, LIMIT_SAMPLES).round().astype(int))
-    methods = [
-        method_at(request.rule, request.fixed, [*others, step], [x] * len(others) + [1.0]) for x in ticks
-    ]
-    limits = np.array([step_limit(setting, method) for method in methods])
-    shares = []
-    for index in sampled:
-        progress("Finding the true limit", int(index), len(ticks))
-        shares.append(
-            forecast_of(setting).step_limit(methods[index]) / limits[index] if limits[index] else 1.0
-        )
-    limits *= np.interp(np.arange(len(ticks)), sampled, shares)
-    steps = axes[step] if step in axes else float(request.fixed[step])
-    return steps >= limits.reshape((-1, 1) if len(axes) == 2 else -1)

@@ -13,10 +13,9 @@ from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.rules import Method, UpdateRule, space_of
 
 
-def is_papers_problem(setting: Setting) -> bool:
-    """Whether the rate of a rule without decay is the paper's max(λ, 1/Ξ), under the paper's noise."""
-    has_slope = setting.problem.has_slope(setting.risk_name, setting.noise)
-    return not (setting.batching.own or has_slope) and setting.at in (None, "x")
+def has_plain_rate(setting: Setting) -> bool:
+    """Whether what is measured has no slow terms, so that a rule without decay has the rate max(λ, 1/Ξ)."""
+    return not setting.problem.has_slope(setting.risk_name, setting.noise) and setting.at in (None, "x")
 
 
 def best_rate(
@@ -32,7 +31,8 @@ def best_rate(
             "At r = 1 the eigenvalues reach down to zero, so every stable setting has rate 1 and none is "
             "best. Tune for a finite run instead (--steps)."
         )
-    roles, is_convex = convex.roles(rule), is_papers_problem(setting)
+    roles = convex.roles(rule)
+    is_convex = has_plain_rate(setting) and not (setting.batching.own or setting.has_row_noise)
     if roles and is_convex and not fixed:
         values = convex.optimal(setting.spectrum, setting.zeta, digits, progress)
         return Optimum(_as(rule, roles, values), is_exact=True, is_global=True)

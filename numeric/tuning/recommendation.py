@@ -9,14 +9,12 @@ from fractions import Fraction
 from sgdm.numeric.curves.forecast import forecast_of
 from sgdm.numeric.model import Setting
 from sgdm.numeric.progress import Progress
-from sgdm.numeric.rates.step_limit import step_limit
 from sgdm.numeric.tuning.axes import Optimum
 from sgdm.numeric.tuning.search import best_found
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.rules import Method, UpdateRule, step_of, with_step
 
 _LEAST_MARGIN = 0.25
-_ROUNDS = 3
 
 
 def safety_margin(setting: Setting) -> float:
@@ -37,15 +35,9 @@ def keeps_margin(setting: Setting, method: Method) -> bool:
 def safest_rate(
     setting: Setting, rule: UpdateRule, fixed: Mapping[str, Fraction], progress: Progress
 ) -> Optimum:
-    """The search knows only the modes' limit, so it takes the true one as a share of that, in rounds."""
-    forecast, ceiling, share = forecast_of(setting), 1 - safety_margin(setting), 1.0
-    for _ in range(_ROUNDS):
-        found = best_found(setting, rule, fixed, None, progress, ceiling=ceiling * share)
-        limit, model_limit = forecast.step_limit(found.method), step_limit(setting, found.method)
-        used, share = share, limit / model_limit if 0 < model_limit < math.inf else 1.0
-        if not share or abs(share / used - 1) < 0.03:
-            break
-    return _within(found, ceiling * limit)
+    ceiling = 1 - safety_margin(setting)
+    found = best_found(setting, rule, fixed, None, progress, ceiling=ceiling)
+    return _within(found, ceiling * forecast_of(setting).step_limit(found.method))
 
 
 def safest_at_step(

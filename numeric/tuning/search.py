@@ -2,29 +2,32 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from sgdm.numeric.arithmetic.numbers import Floats
+from sgdm.numeric.curves.forecast import forecast_of
+from sgdm.numeric.dynamics import Dynamics
 from sgdm.numeric.model import Setting
 from sgdm.numeric.problems.spectrum import float_conditioning
 from sgdm.numeric.progress import Progress
-from sgdm.numeric.rates.grid import grid_rates
+from sgdm.numeric.rate_model import RateModel
 from sgdm.numeric.rates.points import dynamics_at
-from sgdm.numeric.rates.slow_terms import as_measured
-from sgdm.numeric.rates.step_limit import converges
 from sgdm.numeric.tuning.axes import Axis, Optimum, free_axes, method_at, shortened
 from sgdm.numeric.tuning.turning_point import refined
 from sgdm.symbolic.errors import InputError
-from sgdm.symbolic.optimisers.rules import UpdateRule
+from sgdm.symbolic.optimisers.rules import Method, UpdateRule
 
 _GENERATIONS = 400
 # Along one axis: the points of the first scan and of each later one, and the most scans.
 _SCAN, _ZOOM, _ZOOMS = 129, 65, 13
 # Costs are logarithms of gaps. These are above any, and slope towards safety.
 _UNSAFE, _DIVERGENT = 2e3, 4e3
+# A model that only estimates is first taught at optima of this rough tolerance, in so many rounds at most.
+_ROUGH, _ROUNDS = 0.03, 20
 
 
 def best_found(
@@ -37,46 +40,87 @@ def best_found(
     ceiling: float | None = None,
 ) -> Optimum:
     """Search over what is not fixed. With a ``ceiling`` the step stays below that share of its limit."""
-    averager, batching = setting.spectrum.thinned_averager(), setting.batching
+    model, batching = forecast_of(setting).rate_model(progress), setting.batching
     kappa, noisiness = float_conditioning(setting.spectrum)[0], 1 + batching.shared / batching.zeta**2
     axes = free_axes(setting, rule, fixed, math.log((1e8 if math.isinf(kappa) else kappa) * noisiness) + 8)
+    search = _Search(model, rule, fixed, axes, ceiling, progress)
     # A margin is a matter of judgement, so the best within it needs few digits.
-    tolerance = 1e-11 if ceiling is None else 1e-4
-    generation = 0
+    tolerance = model.tolerance if ceiling is None else 1e-4
+    method, least = search.confirmed_best(tolerance)
+    if least >= _UNSAFE / 2:
+        ranges = ", ".join(axis.description for axis in axes)
+        raise InputError(f"No setting with {ranges} was found to converge. Change the values that are fixed.")
+    if len(axes) == 1 and ceiling is None and not model.is_estimate:
+        better = refined(setting, method, axes[0].name, digits, progress)
+        if better:
+            return Optimum(better, axes, is_exact=True)
+    bound = least + 10 * tolerance
+    return Optimum(shortened(method, axes, lambda near: bool(search.costs(near.parameters) <= bound)), axes)
 
-    def costs_at(values: Mapping[str, Floats | Fraction]) -> Floats:
-        dynamics = dynamics_at(rule, values)
-        rates = as_measured(grid_rates(averager, dynamics, batching), dynamics, setting)
+
+@dataclass
+class _Search:
+    model: RateModel
+    rule: UpdateRule
+    fixed: Mapping[str, Fraction]
+    axes: Sequence[Axis]
+    ceiling: float | None
+    progress: Progress
+    generation: int = 0
+
+    def confirmed_best(self, tolerance: float) -> tuple[Method, float]:
+        """The best method and its cost, sought again until the model is right about it."""
+        if self.model.is_estimate:
+            for _ in range(_ROUNDS):
+                rough, least = self.best(_ROUGH)
+                if self.stands(rough, least + _ROUGH):
+                    break
+        for _ in range(_ROUNDS):
+            method, least = self.best(tolerance)
+            if self.stands(method, least + 10 * tolerance):
+                break
+        return method, least
+
+    def best(self, tolerance: float) -> tuple[Method, float]:
+        if len(self.axes) == 1:
+            point, least = _scanned(self.costs_at_points, self.axes[0], tolerance)
+        else:
+            point, least = _evolved(
+                self.costs_at_points, self.axes, tolerance, 12 if self.model.is_estimate else 40
+            )
+        values = [axis.value(x) for axis, x in zip(self.axes, point, strict=True)]
+        return method_at(self.rule, self.fixed, [axis.name for axis in self.axes], values), least
+
+    def stands(self, method: Method, bound: float) -> bool:
+        """Refine the model at the method, and say whether its cost is still within the bound."""
+        dynamics = dynamics_at(self.rule, method.parameters)
+        has_moved = self.model.refine(dynamics)
+        if self.ceiling is not None:
+            has_moved |= self.model.refine(self.at_limit(method.parameters, self.ceiling))
+        return not has_moved or bool(self.costs(method.parameters) <= bound)
+
+    def at_limit(self, values: Mapping[str, Floats | Fraction], ceiling: float) -> Dynamics[Floats]:
+        """The settings with the step that must still converge."""
+        step = self.rule.step or ""
+        return dynamics_at(self.rule, {**values, step: np.asarray(values[step], float) / ceiling})
+
+    def costs(self, values: Mapping[str, Floats | Fraction]) -> Floats:
+        rates = self.model.rates(dynamics_at(self.rule, values))
         with np.errstate(all="ignore"):
             costs = -np.log(rates.gap)
-            if ceiling is not None:
-                step = np.asarray(values[rule.step or ""], float)
-                is_safe = converges(averager, dynamics.with_step(step / ceiling), batching)
+            if self.ceiling is not None:
+                is_safe = self.model.converges(self.at_limit(values, self.ceiling))
+                step = np.asarray(values[self.rule.step or ""], float)
                 costs = np.where(is_safe, costs, _UNSAFE + np.log(step))
             costs = np.where(rates.converges & (rates.gap > 0), costs, _DIVERGENT + np.log(rates.rate))
         return np.where(np.isfinite(costs), costs, 10 * _DIVERGENT)
 
-    def cost(points: Floats, /) -> Any:
-        nonlocal generation
-        progress("Searching", generation := generation + 1, _ZOOMS if len(axes) == 1 else _GENERATIONS)
-        return costs_at(
-            {**fixed, **{axis.name: axis.value(row) for axis, row in zip(axes, points, strict=True)}}
-        )
-
-    point, least = _scanned(cost, axes[0], tolerance) if len(axes) == 1 else _evolved(cost, axes, tolerance)
-    if least >= _UNSAFE / 2:
-        ranges = ", ".join(axis.description for axis in axes)
-        raise InputError(f"No setting with {ranges} was found to converge. Change the values that are fixed.")
-    values = [axis.value(x) for axis, x in zip(axes, point, strict=True)]
-    method = method_at(rule, fixed, [axis.name for axis in axes], values)
-    if (
-        len(axes) == 1
-        and ceiling is None
-        and (better := refined(setting, method, axes[0].name, digits, progress))
-    ):
-        return Optimum(better, axes, is_exact=True)
-    bound = least + 10 * tolerance
-    return Optimum(shortened(method, axes, lambda near: bool(costs_at(near.parameters) <= bound)), axes)
+    def costs_at_points(self, points: Floats, /) -> Any:
+        self.generation += 1
+        expected = _ZOOMS if len(self.axes) == 1 else _GENERATIONS
+        self.progress("Searching", self.generation, max(expected, self.generation + 1))
+        values = {axis.name: axis.value(row) for axis, row in zip(self.axes, points, strict=True)}
+        return self.costs({**self.fixed, **values})
 
 
 def _scanned(cost: Callable[[Floats], Floats], axis: Axis, tolerance: float) -> tuple[Floats, float]:
@@ -94,14 +138,16 @@ def _scanned(cost: Callable[[Floats], Floats], axis: Axis, tolerance: float) -> 
     return found
 
 
-def _evolved(cost: Callable[[Floats], Any], axes: Sequence[Axis], tolerance: float) -> tuple[Floats, float]:
+def _evolved(
+    cost: Callable[[Floats], Any], axes: Sequence[Axis], tolerance: float, density: int
+) -> tuple[Floats, float]:
     from scipy.optimize import Bounds, differential_evolution
 
     result = differential_evolution(
         cost,
         Bounds([axis.low for axis in axes], [axis.high for axis in axes]),
         strategy="randtobest1bin",
-        popsize=40,
+        popsize=density,
         recombination=0.95,
         maxiter=_GENERATIONS,
         tol=0,

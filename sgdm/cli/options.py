@@ -56,7 +56,8 @@ BatchNoise = Annotated[
     typer.Option(
         "--batch-noise",
         metavar="LAW",
-        help="paper (the default); or haar or hadamard, which add each mode's own noise and need n.",
+        help="paper; or haar or hadamard, which add each mode's own noise. On a spectrum whose n is "
+        "known the default is haar, and otherwise it is paper.",
     ),
 ]
 OnStream = Annotated[

@@ -19,6 +19,14 @@ Real: TypeAlias = float | mpmath.mpf
 
 R = TypeVar("R")
 
+_NOISES = {
+    "haar": "that of a matrix with random singular vectors",
+    "hadamard": "that of a matrix whose singular vectors have entries of equal size",
+    "paper": "the paper's model, in the limit of many rows",
+    "rows": "that of the data's own rows",
+    "stream": "that of fresh Gaussian rows",
+}
+
 
 class Enclosure(NamedTuple):
     """Bounds that the true value is proved to lie between."""
@@ -59,12 +67,21 @@ def record_of(result: Recorded) -> dict[str, Any]:
 
 @result
 class Result(Recorded):
-    batch_noise: str | None = optional()
+    batch_noise: str
     risk_name: str | None = optional()
     at: str | None = optional()
     digits: int | None = optional()
     warnings: tuple[str, ...] = ()
     _is_on_stream: bool = False  # where no model stands in for the rows, so none is named in print
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Formats 1 and 2 named a noise only if it was asked for. Name the one that they computed with."""
+        vars(self).update(state)
+        if state.get("batch_noise") is None:
+            is_from_rows = state.get("model") in ("closure", "exact")
+            vars(self)["batch_noise"] = (
+                "stream" if self._is_on_stream else "rows" if is_from_rows else "paper"
+            )
 
     def to_dict(self) -> dict[str, Any]:
         """The result as ``--json`` prints it.
@@ -118,8 +135,8 @@ class Result(Recorded):
 
     def _noted(self, *more: str) -> Report:
         report = self._report()
-        law = [f"The batch noise is {self.batch_noise}."] if self.batch_noise else []
-        return replace(report, notes=[*report.notes, *law, *self._strengths(), *more])
+        law = f"The batch noise is {self.batch_noise}: {_NOISES[self.batch_noise]}."
+        return replace(report, notes=[*report.notes, law, *self._strengths(), *more])
 
     def _strengths(self) -> list[str]:
         """A note of the signal and the noise, where the problem takes them."""
