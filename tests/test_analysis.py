@@ -44,15 +44,16 @@ def half(problem, method, **options):
 )
 def test_reference_values(problem, method, name, published):
     digits = len(published.replace(".", "").lstrip("0"))
-    assert half(problem, method, digits=digits).to_dict()[name] == published
-    assert getattr(half(problem, method), name) == pytest.approx(float(published), rel=1e-14)
+    assert half(problem, method, batch_noise="paper", digits=digits).to_dict()[name] == published
+    assert getattr(half(problem, method, batch_noise="paper"), name) == pytest.approx(
+        float(published), rel=1e-14
+    )
 
 
 def test_the_printed_exponent_promises_too_fast_a_rate():
+    xi = half(S, PAPER, digits=35, batch_noise="paper").xi_printed
     with mpmath.workdps(40):
-        assert (
-            mpmath.nstr(1 / half(S, PAPER, digits=35).xi_printed, 32) == "0.60842267907801374837082135842189"
-        )
+        assert mpmath.nstr(1 / xi, 32) == "0.60842267907801374837082135842189"
     one = half(sgdm.Eigenvalues([1]), sgdm.sgd(gamma=1))
     assert (one.rate, one.xi_printed) == pytest.approx((1 / 2, 3))
 
@@ -64,7 +65,7 @@ def test_marchenko_pastur_may_have_no_root():
 
 
 def test_a_thousand_digits_bracket_the_true_rate():
-    rate = half(S, PAPER, digits=1000).to_dict()["rate"]
+    rate = half(S, PAPER, digits=1000, batch_noise="paper").to_dict()["rate"]
     with mpmath.workdps(1030):
         rule, values = oracles.heavy_ball(mp(0.4), mp(0.5)), [mp(s) for s in (0.5, 1, 1.5, 2)]
         ends = [mp(rate) + sign * mpmath.mpf(10) ** -1000 / 2 for sign in (-1, 1)]
@@ -92,7 +93,8 @@ def test_the_float_gap_is_right_in_extreme_cases(kappa, zeta, reach, damping, na
         reach * min(1, damping / (1 - zeta + damping)),
     )
     method = getattr(sgdm, name)(gamma=gamma, momentum=1 - damping)
-    gap = sgdm.analyze(sgdm.Eigenvalues(eigenvalues * copies), method, batch_fraction=zeta).gap
+    problem = sgdm.Eigenvalues(eigenvalues * copies)
+    gap = sgdm.analyze(problem, method, batch_fraction=zeta, batch_noise="paper").gap
     with mpmath.workdps(90):
         rule = getattr(oracles, name)(mp(gamma), mp(1 - damping))
         below, above = (1 - mp(gap) + sign * max(abs(mp(gap)), mp("1e-60")) * mp("1e-12") for sign in (-1, 1))
@@ -110,7 +112,7 @@ def test_enclosures_hold_the_rate_of_rules_with_three_states(a, b, c, gamma, zet
     eigenvalues = [Fraction(1, 3), Fraction(1), Fraction(7, 3)]
     method = sgdm.UpdateRule(oracles.TWO_BUFFERS)(gamma=gamma, a=a, b=b, c=c)
     low, high = sgdm.analyze(
-        sgdm.Eigenvalues(eigenvalues), method, batch_fraction=zeta, digits=15
+        sgdm.Eigenvalues(eigenvalues), method, batch_fraction=zeta, digits=15, batch_noise="paper"
     ).enclosures["rate"]
     with mpmath.workdps(120):
         rule, values = oracles.two_buffers(*map(mp, (gamma, a, b, c))), [mp(s) for s in eigenvalues]
@@ -235,7 +237,10 @@ def test_a_square_matrix_converges_without_a_rate():
     ],
 )
 def test_spellings_of_heavy_ball_agree(method):
-    assert half(S, method, digits=32).to_dict()["rate"] == "0.66837629184963017268598756178827"
+    assert (
+        half(S, method, digits=32, batch_noise="paper").to_dict()["rate"]
+        == "0.66837629184963017268598756178827"
+    )
 
 
 def test_a_buffer_that_x_never_reads_does_not_set_the_rate():
@@ -244,19 +249,22 @@ def test_a_buffer_that_x_never_reads_does_not_set_the_rate():
 
 def test_lr_is_pytorchs():
     result = sgdm.analyze(
-        sgdm.Eigenvalues([0.5, 1, 1.5, 2] * 5), sgdm.heavy_ball(lr=2, momentum=0.5), batch_size=10
+        sgdm.Eigenvalues([0.5, 1, 1.5, 2] * 5),
+        sgdm.heavy_ball(lr=2, momentum=0.5),
+        batch_size=10,
+        batch_noise="paper",
     )
     assert (result.rate, result.lr_max) == pytest.approx((0.66837629184963017, 5 * 1.129610283086521))
 
 
 def test_results_print_all_digits_pickle_and_leave_no_trace():
     before = mpmath.mp.prec, flint.ctx.prec
-    result = half(S, PAPER, digits=32)
+    result = half(S, PAPER, digits=32, batch_noise="paper")
     assert (mpmath.mp.prec, flint.ctx.prec) == before
     for text in (str(result), repr(result), result._repr_html_()):
         assert "0.66837629184963017268598756178827" in text
-    assert pickle.loads(pickle.dumps(result)) == result != half(S, PAPER, digits=31)
-    assert half(*pickle.loads(pickle.dumps((S, PAPER))), digits=32) == result
+    assert pickle.loads(pickle.dumps(result)) == result != half(S, PAPER, digits=31, batch_noise="paper")
+    assert half(*pickle.loads(pickle.dumps((S, PAPER))), digits=32, batch_noise="paper") == result
 
 
 def test_eigenvalues_too_close_to_order_both_lie_within_the_edges():

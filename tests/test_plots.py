@@ -71,7 +71,8 @@ def test_schedules_share_the_users_panel():
 def test_a_long_curve_keeps_its_first_steps_and_its_spike():
     loss = np.ones(100_001)
     loss[77_777] = 5
-    steps = sgdm.Curve(loss=loss, model="volterra").plot(loglog=True).axes[0].lines[0].get_xdata()
+    curve = sgdm.Curve(loss=loss, model="volterra", batch_noise="paper")
+    steps = curve.plot(loglog=True).axes[0].lines[0].get_xdata()
     assert {*range(1, 100), 77_777, 100_000} <= set(steps)
     assert len(steps) < 12_000
 

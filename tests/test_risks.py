@@ -29,11 +29,13 @@ def method(**changes):
 
 @pytest.mark.parametrize("digits", [None, 20])
 def test_the_reference_values(digits):
-    def tenth(method, **options):
-        return float(sgdm.loss_curve(S, method, batch_size=2, steps=10, digits=digits, **options).risk[10])
+    shared = {"batch_size": 2, "batch_noise": "paper", "digits": digits}
 
-    decayed = sgdm.analyze(S, method(wd=0.1), batch_size=2, digits=digits)
-    distance = sgdm.analyze(S, method(), batch_size=2, digits=digits, risk="distance")
+    def tenth(method, **options):
+        return float(sgdm.loss_curve(S, method, steps=10, **shared, **options).risk[10])
+
+    decayed = sgdm.analyze(S, method(wd=0.1), **shared)
+    distance = sgdm.analyze(S, method(), risk="distance", **shared)
     found = [tenth(method(wd=0.1)), decayed.loss_limit, decayed.rate, tenth(method(), at="avg")]
     found += [tenth(method(), risk="distance"), distance.risk_limit, tenth(method(), risk="test")]
     expected = [0.04678515723662, 0.03931454672289, 0.5**0.5, 0.1951320057838, 1.012325273708, 25 / 24]
@@ -200,7 +202,8 @@ def test_weight_decay_is_absent_unless_passed():
     named = sgdm.heavy_ball(gamma=0.4, momentum=0.5, wd=0.1)
     in_pytorch_units = sgdm.heavy_ball(lr=0.4, momentum=0.5, weight_decay=0.1)
     for chosen in (named, in_pytorch_units, pickle.loads(pickle.dumps(in_pytorch_units))):
-        assert sgdm.analyze(S, chosen, batch_size=2).loss_limit == pytest.approx(0.03931454672289, rel=1e-12)
+        found = sgdm.analyze(S, chosen, batch_size=2, batch_noise="paper")
+        assert found.loss_limit == pytest.approx(0.03931454672289, rel=1e-12)
     assert replace(named, lr=None).parameters["wd"] == Fraction(1, 10)
     assert sgdm.loss_curve(
         S, sgdm.sgd(lr=0.1, weight_decay=0.2), batch_size=4, steps=5
@@ -259,6 +262,7 @@ def test_bad_input_is_refused(work, cause):
 def test_the_command_line(cli, tmp_path):
     (values := tmp_path / "s.txt").write_text("0.5\n1\n1.5\n2\n")
     common = ("--eigenvalues", values, "--batch-size", 2, "--gamma", 0.4, "--momentum", 0.5, "--json")
+    common += ("--batch-noise", "paper")
     assert json.loads(cli("analyze", *common, "--wd", 0.1).out)["loss_limit"] == pytest.approx(
         0.03931454672289
     )

@@ -39,7 +39,7 @@ def everything(t):
 
 def test_the_reference_values_of_the_two_spellings():
     def tenth(method):
-        return sgdm.loss_curve(S, method, batch_size=2, steps=10).loss[10]
+        return sgdm.loss_curve(S, method, batch_size=2, steps=10, batch_noise="paper").loss[10]
 
     decay = "0.4/sqrt(1 + t)"
     buffered = [RULE(gamma=decay, momentum=0.5, wd=0, beta=0.9), sgdm.heavy_ball(lr=decay, momentum=0.5)]
@@ -155,7 +155,7 @@ def test_the_error_estimate_covers_the_error_of_compression(monkeypatch):
 @pytest.mark.parametrize("risk", ["train", "distance"])
 def test_the_adjoint_gradient_is_that_of_the_curve(risk, entries, monkeypatch):
     monkeypatch.setattr(adjoint, "_HELD_ENTRIES", entries)
-    setting = Setting(sgdm.PowerLaw(1, 12), Fraction(1, 4), law="haar", quantity=RISKS[risk], at="avg")
+    setting = Setting(sgdm.PowerLaw(1, 12), Fraction(1, 4), named_law="haar", quantity=RISKS[risk], at="avg")
     axes = Axis("wd", False, -9, 9), Axis("c", False, -9, 9)
     held = partly_set(RULE, {"beta": "t/(t + c)"})
     plan = Plan(setting, held, 11, axes, (Scale("gamma", 0.1), Scale("Delta", None)), budget=40, knots=4)

@@ -123,6 +123,7 @@ def test_points_that_cannot_be_recomputed_are_marked(tmp_path):
 
 def test_maps_hold_the_reference_values(tmp_path):
     options = {"batch_fraction": 0.5, "points": 2, "ranges": {"γ": (0.4, 1), "momentum": (0.5, 0.9)}}
+    options["batch_noise"] = "paper"
     assert sgdm.sweep(S, **options, printed=True).rate[0, 0] == pytest.approx(0.6084226790780137)
     grid = sgdm.sweep(S, **options, digits=32)
     grid.to_csv(tmp_path / "map.csv")
@@ -146,9 +147,8 @@ def test_the_gap_against_the_batch():
 def test_steps_to_a_target_against_the_batch():
     # Equal eigenvalues: the best step is 1, and the loss is (1 − ζ)ᵗ.
     problem = sgdm.Eigenvalues([1] * 64)
-    result = sgdm.sweep(
-        problem, sgdm.sgd, target_loss=1e-3, ranges={"batch_fraction": (1 / 64, 1 / 4)}, points=3
-    )
+    ranges = {"batch_fraction": (1 / 64, 1 / 4)}
+    result = sgdm.sweep(problem, sgdm.sgd, target_loss=1e-3, ranges=ranges, points=3, batch_noise="paper")
     assert list(result.batch_size) == [1, 4, 16]
     assert list(result.steps) == [np.ceil(np.log(1e-3) / np.log(1 - size / 64)) for size in (1, 4, 16)]
     assert result.critical_batch_size == np.ceil(64 * (1 - 1e-3 ** (1 / 50)))

@@ -20,12 +20,8 @@ from sgdm.numeric.tuning.search import best_found
 S = sgdm.Eigenvalues([0.5, 1, 1.5, 2])
 
 
-def gap(problem, method, zeta):
-    return sgdm.analyze(problem, method, batch_fraction=zeta).gap
-
-
 def test_reference_optima():
-    best = sgdm.tune(S, batch_fraction=0.5, digits=30).to_dict()["optimal"]
+    best = sgdm.tune(S, batch_fraction=0.5, digits=30, batch_noise="paper").to_dict()["optimal"]
     assert [best["gamma"], best["momentum"], best["rate"]] == [
         "0.790246070376141388996028374703",
         "0.200944761383833036342621587470",
@@ -48,9 +44,11 @@ def test_reference_optima():
 def test_no_search_beats_the_convex_optimum(log_kappa, log_zeta, count, seed):
     exponents = np.r_[0, 1, np.random.default_rng(seed).random(count - 2)]
     spectrum, zeta = sgdm.Eigenvalues(10.0 ** (-log_kappa * exponents)), Fraction(10) ** log_zeta
-    arguments = Setting(spectrum, zeta), sgdm.heavy_ball, {}, None, silent
-    best = sgdm.analyze(spectrum, best_rate(*arguments).method, batch_fraction=zeta)
-    searched = gap(spectrum, best_found(*arguments).method, zeta)
+    arguments = Setting(spectrum, zeta, named_law="paper"), sgdm.heavy_ball, {}, None, silent
+    best = sgdm.analyze(spectrum, best_rate(*arguments).method, batch_fraction=zeta, batch_noise="paper")
+    searched = sgdm.analyze(
+        spectrum, best_found(*arguments).method, batch_fraction=zeta, batch_noise="paper"
+    ).gap
     assert 1 - 1e-6 < searched / best.gap < 1 + 1e-11
     theta = best.gap / (1 + math.sqrt(best.rate)) ** 2 * math.sqrt(spectrum.kappa)
     assert theta**2 + float(1 / zeta - 1) * spectrum.icr * theta <= 1 + 1e-12
@@ -80,14 +78,14 @@ def test_one_eigenvalue_needs_no_momentum(zeta, rate, digits):
 
 def test_the_saturating_batch_doubles_the_iterations():
     law = sgdm.MarchenkoPastur(0.25, n=1000)
-    tuning = sgdm.tune(law, batch_fraction=1)
-    there = sgdm.tune(law, batch_fraction=tuning.saturating_batch_fraction).optimal
+    tuning = sgdm.tune(law, batch_fraction=1, batch_noise="paper")
+    there = sgdm.tune(law, batch_fraction=tuning.saturating_batch_fraction, batch_noise="paper").optimal
     assert there.rate == pytest.approx(0.25**0.5, rel=1e-12)
     assert tuning.saturating_batch_size == math.ceil(1000 * tuning.saturating_batch_fraction)
 
 
 def test_with_momentum_fixed_the_step_is_right_to_every_digit():
-    tuning = sgdm.tune(S, batch_fraction=0.5, momentum=0.3, digits=20)
+    tuning = sgdm.tune(S, batch_fraction=0.5, momentum=0.3, digits=20, batch_noise="paper")
     assert (tuning.optimum, float(tuning.optimal.momentum)) == ("global", 0.3)
     with mpmath.workdps(70):
         values, bound = [mp(s) for s in (0.5, 1, 1.5, 2)], tuning.optimal.rate
@@ -117,7 +115,8 @@ def test_qhm_does_at_least_as_well_as_the_methods_it_contains():
 
 
 def test_another_spelling_gets_the_same_optimum():
-    best = sgdm.tune(S, sgdm.UpdateRule("v = beta*v - alpha*g; x = x + v"), batch_fraction=0.5).optimal
+    rule = sgdm.UpdateRule("v = beta*v - alpha*g; x = x + v")
+    best = sgdm.tune(S, rule, batch_fraction=0.5, batch_noise="paper").optimal
     assert best.parameters == pytest.approx({"alpha": 0.7902460703761414, "beta": 0.20094476138383305})
 
 
@@ -230,13 +229,12 @@ def true_rate(matrix, choice, batch):
 
 def test_the_recommendation_converges_on_random_draws_where_the_optimum_does_not():
     spectrum = sgdm.Eigenvalues([100 / j**2 for j in range(1, 7)], n=120)
-    tuning = sgdm.tune(spectrum, batch_size=2)
+    tuning = sgdm.tune(spectrum, batch_size=2, batch_noise="paper")
     rotations = np.linalg.qr(np.random.default_rng(0).standard_normal((4, 120, 6))).Q
     draws = rotations * np.sqrt(spectrum.values)
     assert all(true_rate(A, tuning.recommended, 2) < 1 for A in draws)
     assert tuning.recommended.gap >= tuning.optimal.gap / 2
     assert tuning.recommended.batch_noise == "haar"
-    assert any("--batch-noise haar" in warning for warning in tuning.warnings)
     assert str(tuning).index("recommended") < str(tuning).index("optimal")
 
 

@@ -46,7 +46,7 @@ def test_analyze(cli):
 def test_a_typed_rule(cli, tmp_path):
     (tmp_path / "s.txt").write_text("0.5\n1\n1.5\n2\n")
     rule = "m = β*m + g; x = x - γ*(g + β*m)"
-    problem = ["--eigenvalues", tmp_path / "s.txt", "--batch-size", 2]
+    problem = ["--eigenvalues", tmp_path / "s.txt", "--batch-size", 2, "--batch-noise", "paper"]
     result = strict_json(
         cli("analyze", *problem, "--rule", rule, "--gamma", 0.4, "--set", "beta=1/2", "--json")
     )

@@ -187,22 +187,6 @@ def test_where_own_noise_and_no_root_sets_the_rate_of_marchenko_pastur():
     )
 
 
-def test_the_default_warns_by_how_much_and_only_where_it_matters():
-    problem, method = sgdm.PowerLaw(2, 300), sgdm.heavy_ball(gamma=0.01, momentum=0.99)
-    paper, haar = (sgdm.analyze(problem, method, batch_size=4, batch_noise=law) for law in (None, "haar"))
-    (warning,) = paper.warnings
-    assert f"gamma_max is {haar.gamma_max:.3g}, not {paper.gamma_max:.3g}" in warning
-    assert "--batch-noise haar" in warning
-    curves = [
-        sgdm.loss_curve(problem, method, batch_size=4, steps=500, batch_noise=law) for law in (None, "haar")
-    ]
-    assert f"{(curves[1].loss / curves[0].loss).max():.3g} times as high" in curves[0].warnings[0]
-    assert "the optimum diverges" in sgdm.sweep(problem, batch_size=4, points=2).warnings[0]
-    assert "batch of 1 diverges" in sgdm.sweep(problem, points=2).warnings[0]
-    assert not sgdm.analyze(problem, method, batch_size=4, batch_noise="paper").warnings
-    assert not sgdm.analyze(sgdm.MarchenkoPastur(2, n=1000), METHOD, batch_size=500).warnings
-
-
 @pytest.mark.parametrize(
     ("problem", "options", "cause"),
     [
@@ -231,5 +215,6 @@ def test_a_law_that_does_not_apply_is_refused(problem, options, cause):
 def test_every_command_takes_the_law(cli, command):
     problem = ["--power-law", 2, "--samples", 8, "--batch-size", 2, "--method", "sgd"]
     paper, haar = (cli(*command.split(), *problem, "--batch-noise", law).out for law in ("paper", "haar"))
-    assert "The batch noise is haar." in haar
-    assert paper.replace("paper", "haar") != haar
+    assert "The batch noise is haar:" in haar
+    assert "The batch noise is paper:" in paper
+    assert paper.split("The batch noise is")[0] != haar.split("The batch noise is")[0]

@@ -20,7 +20,8 @@ HALF, ONE = Fraction(1, 2), Fraction(1)
 
 
 def test_reference_values():
-    loss = sgdm.loss_curve(S, PAPER, batch_fraction=0.5, steps=10, digits=20).to_dict()["loss"]
+    curve = sgdm.loss_curve(S, PAPER, batch_fraction=0.5, steps=10, digits=20, batch_noise="paper")
+    loss = curve.to_dict()["loss"]
     assert [Fraction(x) for x in loss[:4]] == [
         Fraction(x) for x in ("1.125", ".684375", ".393678125", ".267024609375")
     ]
@@ -70,7 +71,7 @@ tenths = st.integers(-9, 9).map(lambda k: Fraction(k, 10))
 def test_random_rules_match_direct_recursion(a, b, c, gamma, zeta):
     eigenvalues = [0, 0.3, 2]
     method = sgdm.UpdateRule(oracles.TWO_BUFFERS)(gamma=gamma, a=a, b=b, c=c)
-    options = {"batch_fraction": zeta, "steps": 20, "signal": 3, "noise": 0.5}
+    options = {"batch_fraction": zeta, "steps": 20, "signal": 3, "noise": 0.5, "batch_noise": "paper"}
     fast, precise = (
         sgdm.loss_curve(sgdm.Eigenvalues(eigenvalues), method, **options, digits=d).loss for d in (None, 30)
     )
@@ -98,7 +99,8 @@ def test_random_rules_match_direct_recursion(a, b, c, gamma, zeta):
 )
 def test_hard_curves_keep_nine_digits_at_every_step(eigenvalues, gamma, momentum, zeta, steps, solver):
     method = sgdm.heavy_ball(gamma=gamma, momentum=momentum)
-    curve = float_curve(Setting(sgdm.Eigenvalues(eigenvalues), zeta, noise=Fraction(0)), method, steps)
+    setting = Setting(sgdm.Eigenvalues(eigenvalues), zeta, noise=Fraction(0), named_law="paper")
+    curve = float_curve(setting, method, steps)
     with mpmath.workdps(30):
         rule = oracles.heavy_ball(mp(gamma), mp(momentum))
         expected = oracles.stepped_losses(rule, [mp(s) for s in eigenvalues], mp(zeta), steps, 1, 0)
@@ -146,7 +148,7 @@ def test_a_rule_whose_terms_nearly_cancel_is_right_or_says_how_many_digits_hold(
     assert "digits hold" in scheduled.warnings[0]
 
 
-def heavy_ball_losses(s, gamma, momentum, zeta, steps, law="paper"):
+def heavy_ball_losses(s, gamma, momentum, zeta, steps, law):
     alpha, tau = oracles.noise_law(law, zeta, len(s))
     xx, xv, vv, pull, losses = (s + 1) / len(s), 0 * s, 0 * s, gamma * zeta * s, []
     for _ in range(steps + 1):
@@ -158,21 +160,23 @@ def heavy_ball_losses(s, gamma, momentum, zeta, steps, law="paper"):
     return np.array(losses)
 
 
+@pytest.mark.parametrize("law", ["paper", "haar"])
 @pytest.mark.parametrize(("exponent", "gamma", "momentum"), [(1.2, 0.002, 0.9), (0.1, 0.003, 0.999)])
-def test_compression_keeps_the_accuracy_even_of_lightly_damped_modes(exponent, gamma, momentum):
+def test_compression_keeps_the_accuracy_even_of_lightly_damped_modes(exponent, gamma, momentum, law):
     s = np.arange(1, 8001.0) ** -exponent
     s /= s.mean()
     spectrum, method = sgdm.PowerLaw(exponent, len(s)), sgdm.heavy_ball(gamma=gamma, momentum=momentum)
-    curve = float_curve(Setting(spectrum, Fraction(9, 10)), method, 1000)
+    curve = float_curve(Setting(spectrum, Fraction(9, 10), named_law=law), method, 1000)
     assert curve.nodes < len(s) / 3
-    assert abs(curve.loss / heavy_ball_losses(s, gamma, momentum, 0.9, 1000) - 1).max() < 1e-10
+    assert abs(curve.loss / heavy_ball_losses(s, gamma, momentum, 0.9, 1000, law) - 1).max() < 1e-10
 
 
+@pytest.mark.parametrize("law", ["paper", "haar"])
 @pytest.mark.parametrize("momentum", [-0.5, 0.9, 0.99])
-def test_a_long_curve_goes_on_after_the_faster_roots_have_gone(momentum):
+def test_a_long_curve_goes_on_after_the_faster_roots_have_gone(momentum, law):
     s, method = np.geomspace(0.01, 10, 40), sgdm.heavy_ball(gamma=0.001, momentum=momentum)
-    loss = float_curve(Setting(sgdm.Eigenvalues(s), HALF), method, 9000).loss
-    assert abs(loss / heavy_ball_losses(s, 0.001, momentum, 0.5, 9000) - 1).max() < 1e-11
+    loss = float_curve(Setting(sgdm.Eigenvalues(s), HALF, named_law=law), method, 9000).loss
+    assert abs(loss / heavy_ball_losses(s, 0.001, momentum, 0.5, 9000, law) - 1).max() < 1e-11
 
 
 @pytest.mark.parametrize(("law", "gamma", "zeta"), [("paper", 1.7, 0.9999), ("haar", 0.002, 0.9)])
@@ -190,10 +194,12 @@ def test_lightly_damped_modes_are_summed_as_oscillations(law, gamma, zeta):
     assert abs(curve.loss / heavy_ball_losses(s, gamma, 0.999, zeta, 20_000, law) - 1).max() < 1e-10
 
 
-def test_fast_growth_does_not_magnify_the_error_of_summed_oscillations():
+@pytest.mark.parametrize("law", ["paper", "haar"])
+def test_fast_growth_does_not_magnify_the_error_of_summed_oscillations(law):
     s, method = np.linspace(0.1, 2, 1100), sgdm.heavy_ball(gamma=10, momentum=0.9999)
-    loss = float_curve(Setting(sgdm.Eigenvalues(s), Fraction(1, 1000)), method, 17_000).loss[:801]
-    assert abs(loss / heavy_ball_losses(s, 10, 0.9999, 0.001, 800) - 1).max() < 1e-11
+    setting = Setting(sgdm.Eigenvalues(s), Fraction(1, 1000), named_law=law)
+    loss = float_curve(setting, method, 17_000).loss[:801]
+    assert abs(loss / heavy_ball_losses(s, 10, 0.9999, 0.001, 800, law) - 1).max() < 1e-11
 
 
 @pytest.mark.parametrize("ratio", ["1/2", "1", "101/100"])

@@ -45,6 +45,10 @@ METHODS = {
 }
 
 
+def true_rate(data, method, zeta):
+    return sgdm.analyze(data, method, batch_fraction=zeta).rate
+
+
 def enumerated_growth(step, gamma, size, matrix=A):
     batches = (matrix[list(rows)] for rows in combinations(range(len(matrix)), size))
     steps = [step(gamma, rows.T @ rows, np.eye(matrix.shape[1])) for rows in batches]
@@ -65,13 +69,14 @@ def test_limit_and_growth_equal_enumeration(name, size):
 
     below = true_stability(DATA, method(gamma=0.9999 * limit), zeta)
     assert below.converges
-    assert below.growth is None
+    assert true_rate(DATA, method(gamma=0.9999 * limit), zeta) < 1
     assert below.gamma_safe <= below.gamma_max == pytest.approx(limit, rel=1e-8)
     for factor in (1.0001, 1.5, 30):
         above = true_stability(DATA, method(gamma=factor * limit), zeta)
         assert not above.converges
         assert above.floor is None
-        assert above.growth == pytest.approx(enumerated_growth(step, factor * limit, size), rel=1e-7)
+        growth = true_rate(DATA, method(gamma=factor * limit), zeta)
+        assert growth == pytest.approx(enumerated_growth(step, factor * limit, size), rel=1e-7)
 
 
 @given(seed=st.integers(0, 10**6), size=st.integers(1, 4), spread=st.floats(0, 2))
@@ -103,7 +108,7 @@ def test_one_rare_feature_sets_the_limit_on_standardised_digits():
 
     above = sgdm.heavy_ball(gamma=2 * found.gamma_max, momentum=0.9)
     curve = predict(data, above, zeta, 700, model="exact").loss
-    growth = true_stability(data, above, zeta).growth
+    growth = true_rate(data, above, zeta)
     assert growth > 1
     assert curve[-1] / curve[-2] - 1 == pytest.approx(growth - 1, rel=0.05)
     # The paper's model sees nothing wrong.
@@ -125,17 +130,20 @@ def test_spelling_does_not_matter_even_with_states_that_never_decay():
 
 
 def test_rules_with_no_limit_to_find():
-    zeta = Fraction(2, 7)
-    fixed = true_stability(DATA, sgdm.UpdateRule("x = x - a*b*g")(a=5, b=1), zeta)
+    zeta, stepless = Fraction(2, 7), sgdm.UpdateRule("x = x - a*b*g")(a=5, b=1)
+    fixed = true_stability(DATA, stepless, zeta)
     assert (fixed.converges, fixed.gamma_max, fixed.gamma_safe) == (False, None, None)
-    assert fixed.growth == pytest.approx(enumerated_growth(METHODS["sgd"][1], 5, 2), rel=1e-7)
+    growth = true_rate(DATA, stepless, zeta)
+    assert growth == pytest.approx(enumerated_growth(METHODS["sgd"][1], 5, 2), rel=1e-7)
     for momentum in (1, 2):
-        undamped = true_stability(DATA, sgdm.heavy_ball(gamma=0.01, momentum=momentum), zeta)
+        method = sgdm.heavy_ball(gamma=0.01, momentum=momentum)
+        undamped = true_stability(DATA, method, zeta)
         assert (undamped.converges, undamped.gamma_max) == (False, 0)
-        assert undamped.growth > momentum
+        assert true_rate(DATA, method, zeta) > momentum
     bounded = sgdm.UpdateRule("x = x - gamma/(1 + 1000*gamma)*g")
     assert true_step_limit(DATA, bounded(gamma=1), zeta) == math.inf
-    assert true_stability(DATA, sgdm.sgd(gamma=1e250), zeta).growth == math.inf
+    overflowing = sgdm.analyze(DATA, sgdm.sgd(gamma=1e250), batch_fraction=zeta)
+    assert (overflowing.converges, overflowing.rate) == (False, None)
 
 
 def test_many_rows_that_nearly_tie():
@@ -161,8 +169,8 @@ def test_what_is_not_computed_is_said(monkeypatch):
     assert "passes the safe bound" in partial.warnings[0]
     monkeypatch.setattr(basis, "MAX_ROWS", 6)
     blind = true_stability(LeastSquares(A, B), sgdm.sgd(gamma=1e-3), zeta)
-    assert blind.gamma_safe is None
-    assert "judged by the paper's model" in blind.warnings[0]
+    assert (blind.converges, blind.gamma_safe) == (None, None)
+    assert "Whether the run converges is not known" in blind.warnings[0]
 
 
 @pytest.mark.parametrize("z", [1, 0.9])
@@ -184,7 +192,7 @@ def test_cross_sums_are_those_of_the_stepped_responses(method, z):
         state = rule.applied(state, s / 2 * state[0])
     expected = np.transpose(path) @ path * n / (n - 1) / 4
     scale = np.sqrt(np.outer(expected.diagonal(), expected.diagonal()))
-    found = Response(s, n, method, zeta).cross_sums(z)
+    found = Response.of(s, n, method, zeta).cross_sums(rise=z - 1)
     np.testing.assert_allclose(found / scale, expected / scale, atol=1e-11, rtol=0)
 
 

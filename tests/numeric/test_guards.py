@@ -128,7 +128,7 @@ def test_floats_keep_their_digits_where_a_denominator_cancels():
 
     gamma = f"{brentq(excess, 0.01, 1) * (1 - 1e-9):.12f}"
     method = TWO_BUFFERS(gamma=gamma, a=0.5, b=0.6, c=0)
-    found = sgdm.analyze(sgdm.Eigenvalues(values), method, batch_fraction=0.5)
+    found = sgdm.analyze(sgdm.Eigenvalues(values), method, batch_fraction=0.5, batch_noise="paper")
     with mpmath.workdps(30):
         rule = oracles.two_buffers(*map(oracles.mp, (gamma, 0.5, 0.6, 0)))
         expected = sum(oracles.kernel_summand(rule, s, 0.5, 1) for s in values) / len(values)

@@ -23,7 +23,8 @@ def chain(decays):
 
 def test_the_reference_values_of_a_rule_with_four_states():
     method = FOUR_STATES(a=0.5, gamma=0.05)
-    assert sgdm.analyze(S, method, batch_fraction=0.5).rate == pytest.approx(0.851894049352, abs=1e-12)
+    half = sgdm.analyze(S, method, batch_fraction=0.5, batch_noise="paper")
+    assert half.rate == pytest.approx(0.851894049352, abs=1e-12)
     full = sgdm.analyze(S, method, batch_fraction=1, digits=30)
     assert (float(full.rate), float(full.gamma_max)) == pytest.approx(
         (0.93442489906, 0.069964341508), abs=1e-12
@@ -121,6 +122,7 @@ def test_the_least_value_of_a_polynomial_is_found_to_full_precision():
 
 def test_a_square_root_of_a_hyperparameter():
     rule = sgdm.UpdateRule("m = (1 - sqrt(q))/(1 + sqrt(q))*m + g; x = x - eta*m")
+    method, batch = rule(eta=0.4, q=0.1), {"batch_size": 2, "batch_noise": "paper"}
     with mpmath.workdps(60):
         momentum = (1 - mpmath.sqrt("0.1")) / (1 + mpmath.sqrt("0.1"))
         oracle = (
@@ -128,21 +130,16 @@ def test_a_square_root_of_a_hyperparameter():
             [oracles.mp(s) for s in S.values],
             mpmath.mpf(0.5),
         )
-        rate = sgdm.analyze(S, rule(eta=0.4, q=0.1), batch_size=2, digits=40).rate
+        rate = sgdm.analyze(S, method, **batch, digits=40).rate
         assert [oracles.is_above_rate(*oracle, rate * (1 + k * mpmath.mpf("1e-40"))) for k in (-1, 1)] == [
             False,
             True,
         ]
         expected = oracles.stepped_losses(*oracle, 20)
         assert (
-            abs(
-                sgdm.loss_curve(S, rule(eta=0.4, q=0.1), batch_size=2, steps=20, digits=40).loss[20]
-                / expected[20]
-                - 1
-            )
-            < 1e-40
+            abs(sgdm.loss_curve(S, method, **batch, steps=20, digits=40).loss[20] / expected[20] - 1) < 1e-40
         )
-    assert sgdm.loss_curve(S, rule(eta=0.4, q=0.1), batch_size=2, steps=20).loss == pytest.approx(
+    assert sgdm.loss_curve(S, method, **batch, steps=20).loss == pytest.approx(
         np.array(expected, float), 1e-10, 0
     )
     grid = sgdm.sweep(S, rule, batch_size=2, eta=0.4, ranges={"q": (-0.1, 0.1)}, points=2)
@@ -191,7 +188,7 @@ def test_the_step_of_a_rule_without_gamma_has_a_limit_and_is_tuned(cli):
 def test_a_map_leaves_out_a_mode_that_never_reaches_x(rule, values):
     # With these values each rule is plain SGD.
     grid = sgdm.sweep(S, rule, batch_fraction=0.5, ranges={"gamma": (0.4, 0.8)}, points=2, parameters=values)
-    law = oracles.noise_law("paper", 0.5, 4)
+    law = oracles.noise_law("haar", 0.5, 4)
     expected = [oracles.moment_rate(oracles.chain(gamma), S.values, 0.5, *law) for gamma in (0.4, 0.8)]
     assert grid.rate == pytest.approx(expected, 1e-11)
     assert grid.converges.all()

@@ -87,7 +87,7 @@ def test_the_slowest_mode_may_lie_among_the_unlisted_ranks(zeta):
     ends = sgdm.Eigenvalues(problems[1].values[np.r_[0, -64:0]])
     assert sgdm.analyze(ends, method, batch_fraction=zeta).lambda_max < 1 < ours.lambda_max
     many = dynamics_at(NOTCHED, {"gamma": np.array([0.005, 0.01]), "c": np.array([[4e-4], [6e-4]])})
-    maps = [grid_rates(p.averager(FLOATS), many, p.batching(Fraction(zeta), None)).gap for p in problems]
+    maps = [grid_rates(p.averager(FLOATS), many, p.batching(Fraction(zeta), "paper")).gap for p in problems]
     assert maps[0] == pytest.approx(maps[1], 1e-10)
 
 
