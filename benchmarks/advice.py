@@ -26,7 +26,7 @@ if __name__ == "__main__":
     print(f"{'exponent':>8}{'n':>5}{'batch':>6}{'gap kept':>10}{'diverging':>11}{'at the optimum':>16}")
     for exponent, n, batch in product((0.5, 1.2, 2, 3), (40, 150), (1, 4, 32)):
         spectrum = sgdm.PowerLaw(exponent, n)
-        tuning = sgdm.tune(spectrum, batch_size=batch)
+        tuning = sgdm.tune(spectrum, batch_size=batch, batch_noise="paper")
         choices = tuning.recommended, tuning.optimal
         safe, bold = (sum(choice.gamma >= true_limits(spectrum, choice, batch)) for choice in choices)
         kept = tuning.recommended.gap / tuning.optimal.gap

@@ -21,19 +21,22 @@ from sgdm.numeric.model import Setting
 from sgdm.numeric.rates.enclosures import enclose
 
 METHOD = ["--gamma", "0.4", "--momentum", "0.5", "--batch-fraction", "0.5"]
+# The baselines solve the paper's equation.
+PAPERS_HALF = {"batch_fraction": 0.5, "batch_noise": "paper"}
 IMPORTS = ["-c", "import sympy, scipy.optimize"]
 # A fifth of what a search by differential evolution and differences of certified gaps takes, in imports.
 MOST_FOR_SWEEP = 2.9
 GROWTH = """
 import resource, sys, time, numpy, sgdm
 def run(n, steps):
+    batch = {"batch_fraction": 0.5, "batch_noise": "paper"}
     values = numpy.arange(n, 0, -1.0) ** -1.2
     problem, method = sgdm.Eigenvalues(values / values.mean()), sgdm.heavy_ball(gamma=0.01 / n, momentum=0.9)
     start = time.perf_counter()
     if steps:
-        sgdm.loss_curve(problem, method, batch_fraction=0.5, steps=steps)
+        sgdm.loss_curve(problem, method, steps=steps, **batch)
     else:
-        sgdm.analyze(problem, method, batch_fraction=0.5)
+        sgdm.analyze(problem, method, **batch)
     return time.perf_counter() - start
 n, steps = map(int, sys.argv[1:])
 print(min(run(n, steps) for _ in range(3)), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
@@ -70,7 +73,7 @@ def relative(ours: np.ndarray, theirs: np.ndarray) -> float:
 
 def curve(n: int, gamma: float, steps: int) -> np.ndarray:
     method = sgdm.heavy_ball(gamma=gamma, momentum=0.9)
-    return sgdm.loss_curve(sgdm.PowerLaw(1.2, n), method, batch_fraction=0.5, steps=steps).loss
+    return sgdm.loss_curve(sgdm.PowerLaw(1.2, n), method, steps=steps, **PAPERS_HALF).loss
 
 
 def curves() -> None:
@@ -87,7 +90,7 @@ def curves() -> None:
 
     s = baselines.power_law(1.2, 10**6)
     listed, method = sgdm.Eigenvalues(s), sgdm.heavy_ball(gamma=1e-5, momentum=0.9)
-    ours, loss = timed(lambda: sgdm.loss_curve(listed, method, batch_fraction=0.5, steps=10**4).loss, 5)
+    ours, loss = timed(lambda: sgdm.loss_curve(listed, method, steps=10**4, **PAPERS_HALF).loss, 5)
     theirs, expected = timed(lambda: baselines.stepped_curve(s, 1e-5, 0.9, 0.5, 200), 2)
     report(
         "curve, 10⁶ eigenvalues, 10⁴ steps / 50 × 200 stepped",
@@ -113,9 +116,9 @@ def half_batch(problem: Any, gamma: float, momentum: float, steps: int, **option
 def light_damping() -> None:
     print("\n10⁶ steps with Δ = 0.999, against Δ = 0.9")
     power_law = sgdm.PowerLaw(1.2, 10**5)
-    for problem, law in ((power_law, None), (power_law, "haar"), (sgdm.MarchenkoPastur(2), None)):
+    for problem, law in ((power_law, "paper"), (power_law, "haar"), (sgdm.MarchenkoPastur(2), "paper")):
         damped, light = (half_batch(problem, 2e-4, x, 10**6, batch_noise=law) for x in (0.9, 0.999))
-        compare_runs(f"{problem!r} {law or ''}", damped, light, 5)
+        compare_runs(f"{problem!r} {law}", damped, light, 5)
 
 
 def certified_curves() -> None:
@@ -125,7 +128,10 @@ def certified_curves() -> None:
         (sgdm.PowerLaw(1.2, 100), 0.01, 10**5),
         (sgdm.MarchenkoPastur(2), 0.4, 4000),
     ):
-        short, long = (half_batch(problem, gamma, 0.5, count, digits=20) for count in (steps // 10, steps))
+        short, long = (
+            half_batch(problem, gamma, 0.5, count, digits=20, batch_noise="paper")
+            for count in (steps // 10, steps)
+        )
         compare_runs(f"{problem!r}, {steps:,}", short, long, 15)
 
 
@@ -150,7 +156,7 @@ def far_times() -> None:
         method = sgdm.heavy_ball(gamma=1 / n, momentum=0.9)
 
         def far(n: int = n, method: sgdm.Method = method) -> object:
-            return sgdm.loss_curve(sgdm.PowerLaw(1.2, n), method, batch_fraction=0.5, times="1:1e12:100")
+            return sgdm.loss_curve(sgdm.PowerLaw(1.2, n), method, times="1:1e12:100", **PAPERS_HALF)
 
         ratio = near / (seconds := timed(far, 9)[0])
         print(f"n = {n:.0e}: {seconds:.3f} s, {ratio:.1f}× less (5×: {'met' if ratio >= 5 else 'MISSED'})")
@@ -161,10 +167,13 @@ def certified_rate() -> None:
     theirs, rate = timed(lambda: baselines.bisected_rate("1.2", 1000, "0.01", "0.9", "0.5", 50), 3)
     # `analyze` certifies three roots and six other values. The baseline finds one root, so both are timed.
     ours, found = timed(
-        lambda: enclose(Setting(sgdm.PowerLaw("1.2", 1000), half), method, ["rate"], digits=50), 20
+        lambda: enclose(
+            Setting(sgdm.PowerLaw("1.2", 1000), half, named_law="paper"), method, ["rate"], digits=50
+        ),
+        20,
     )
     whole, analysis = timed(
-        lambda: sgdm.analyze(sgdm.PowerLaw("1.2", 1000), method, batch_fraction=half, digits=50), 10
+        lambda: sgdm.analyze(sgdm.PowerLaw("1.2", 1000), method, digits=50, **PAPERS_HALF), 10
     )
     with mpmath.workdps(70):
         differences = [float(abs(x / rate - 1)) for x in (to_mpf(found.values["rate"]), analysis.rate)]
@@ -183,6 +192,7 @@ def rate_map() -> None:
 def batch_sweep() -> None:
     """The whole process, in units of the imports, which are timed in turn with it."""
     sweep = ["-m", "sgdm", "sweep", "--power-law", "1.2", "--samples", "1000", "--momentum", "0.9"]
+    sweep += ["--batch-noise", "paper"]
     pairs = [(process(sweep), process(IMPORTS)) for _ in range(5)]
     ours, imports = map(min, zip(*pairs, strict=True))
     verdict = "met" if ours <= MOST_FOR_SWEEP * imports else "MISSED"

@@ -399,6 +399,12 @@ def _with_batch_advice(
     from sgdm.numeric.tuning.saturation import SATURATION_DIGITS, searched_saturation
 
     fraction = searched_saturation(setting, factor, float(ball), progress)
+    if fraction is None:
+        warning = (
+            "The spectrum is too ill-conditioned to search for the saturating batch. "
+            "That of the paper's noise needs no search (--batch-noise paper)."
+        )
+        return replace(tuning, warnings=(*tuning.warnings, warning))
     rows = float(f"{fraction * setting.batching.count:.{SATURATION_DIGITS}g}")
     return replace(
         tuning,

@@ -175,10 +175,10 @@ def test_printed_hyperparameters_converge_or_say_that_they_need_more_digits():
         spectrum, sgdm.heavy_ball(gamma=rows["gamma"], momentum=rows["Delta"]), batch_fraction=1
     ).converges
     assert "digits" in " ".join(sgdm.tune(spectrum, batch_fraction=1e-9).proposition5.warnings)
-    assert (
-        sgdm.tune(sgdm.Eigenvalues([1e-40, 1e40]), batch_fraction=1, digits=5).to_dict()["optimal"]["gap"]
-        == "4.0000e-40"
-    )
+    extreme = sgdm.tune(sgdm.Eigenvalues([1e-40, 1e40]), batch_fraction=1, digits=5)
+    assert extreme.to_dict()["optimal"]["gap"] == "4.0000e-40"
+    assert extreme.saturating_batch_fraction is None
+    assert "too ill-conditioned" in " ".join(extreme.warnings)
 
 
 def test_a_search_prints_only_the_digits_that_it_resolved():
@@ -204,9 +204,9 @@ def test_on_data_a_finite_run_stays_inside_the_true_limit(lopsided):
 
 
 def test_on_data_nothing_contradicts_divergence(lopsided):
-    tuning = sgdm.tune(lopsided, batch_size=4)
-    assert "unstable on this data" in " ".join(tuning.warnings)
-    result = sgdm.analyze(lopsided, sgdm.heavy_ball(**tuning.optimal.parameters), batch_size=4, digits=20)
+    spectrum = sgdm.Eigenvalues(lopsided.spectrum.values, n=lopsided.n)
+    papers = sgdm.tune(spectrum, batch_size=4, batch_noise="paper").optimal
+    result = sgdm.analyze(lopsided, sgdm.heavy_ball(**papers.parameters), batch_size=4, digits=20)
     assert (result.converges, result.regime, result.loss_limit) == (False, "divergent", None)
     assert result.rate > 1 > result.kernel_norm
     assert "kernel_norm" in result.model_based
@@ -251,7 +251,8 @@ def test_the_recommendation_on_data_keeps_its_margin_from_the_true_limit():
     A = np.random.default_rng(1).standard_t(2, size=(30, 3))
     tuning = sgdm.tune(sgdm.LeastSquares(A), batch_size=2)
     bolder = replace(tuning.recommended, gamma=tuning.recommended.gamma / 0.751)
-    assert true_rate(A, bolder, 2) < 1 < true_rate(A, tuning.optimal, 2)
+    assert true_rate(A, bolder, 2) < 1
+    assert true_rate(A, tuning.optimal, 2) == pytest.approx(tuning.optimal.rate, rel=1e-5)
 
 
 def test_nothing_is_recommended_without_a_step():

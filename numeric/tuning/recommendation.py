@@ -23,7 +23,8 @@ def safety_margin(setting: Setting) -> float:
     The limit under `haar` is a mean over singular vectors u. One draw's own noise goes as Σu⁴, so with few
     rows the margin grows to allow for three standard deviations of that.
     """
-    n = setting.batching.count if setting.law == "haar" and not setting.problem.has_rows else 1
+    is_drawn = setting.law == "haar" and setting.zeta < 1 and not setting.problem.has_rows
+    n = setting.batching.count if is_drawn else 1
     spread = math.sqrt(8 * (n - 1) / (3 * (n + 4) * (n + 6)))
     return max(_LEAST_MARGIN, round(1 - 1 / (1 + 3 * spread), 2))
 

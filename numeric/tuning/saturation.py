@@ -17,14 +17,19 @@ from sgdm.symbolic.optimisers.methods import heavy_ball
 
 # The search for the batch leaves this many digits of it.
 SATURATION_DIGITS = 6
+# Below this gap, float64 cannot tell the best momentum from 1.
+_LEAST_GAP = 1e-14
 
 
-def searched_saturation(setting: Setting, factor: Fraction, guess: float, progress: Progress) -> float:
+def searched_saturation(setting: Setting, factor: Fraction, guess: float, progress: Progress) -> float | None:
     """The batch fraction, under a law with own noise. It is at least one row.
 
     The best rate at each batch is searched for, so ``guess`` should be the value under the paper's noise.
+    None if the spectrum is too ill-conditioned for that search.
     """
     full_gap = float(1 - polyak(setting.spectrum, Fraction(1), None)[1])
+    if full_gap < _LEAST_GAP:
+        return None
     target = -math.expm1(math.log1p(-full_gap) / factor)
 
     @cache
