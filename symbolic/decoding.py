@@ -26,5 +26,5 @@ def as_text(content: bytes, name: str) -> Iterator[TextIO]:
         raise refusal
     try:
         yield io.TextIOWrapper(io.BytesIO(content), encoding)
-    except UnicodeError:
+    except UnicodeDecodeError:
         raise refusal from None

@@ -61,6 +61,13 @@ def test_a_draft_in_another_encoding(write, encoding):
     assert Project(draft).text(draft).startswith("As Hölder knew")
 
 
+@pytest.mark.parametrize("sign", "βπσΔ≥≤−∈²×→")
+def test_a_draft_of_mixed_encodings_gets_no_verdict(write, sign):
+    draft = write(f"Assume $x {sign} 0$.\n".encode() + "% Hölder\n".encode("latin-1"), "draft.tex")
+    with pytest.raises(InputError, match="as UTF-8"):
+        sgdm.check(file=draft)
+
+
 @pytest.mark.parametrize(("suffix", "module"), [(".gz", gzip), (".BZ2", bz2), (".xz", lzma)])
 def test_compressed_files(write, monkeypatch, suffix, module):
     packed = module.compress(TEXT.encode("cp1252"))

@@ -1,5 +1,6 @@
 """The files that a draft may read: regular ones, under its own folder or under one that the user names."""
 
+import re
 from os.path import realpath
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from sgdm.symbolic.drafts.chains import MAX_DRAFT_LENGTH
 from sgdm.symbolic.errors import InputError
 
 _TOO_LARGE = f"The draft is too large: the limit is {MAX_DRAFT_LENGTH:,} characters."
+# What becomes of ², ×, a Greek letter or ≥ once UTF-8 has been mixed with Windows-1252.
+_GARBLED_SIGN = re.compile(r"Â[¬±²³µ·¹½]|Ã[—·]|[ÎÏ][\xa0-¿ƒˆŒœŠšŽžŸ˜–-™]|â[‚„†‡ˆ‰Š‹ŒŸ].")
 
 
 class NotFollowed(InputError):
@@ -34,9 +37,17 @@ class Project:
                 raise InputError(_TOO_LARGE)
         try:
             with as_text(content, path.name) as stream:
-                return self.counted(stream.read())
+                text = self.counted(stream.read())
         except NotText as error:
             raise NotFollowed(str(error)) from None
+        # Such a sign would drop a hypothesis, or turn β into a square, and so change a verdict.
+        if sign := _GARBLED_SIGN.search(text):
+            line = text.count("\n", 0, sign.start()) + 1
+            raise NotFollowed(
+                f"{path.name}, line {line} has the garbled sign {sign[0]!r}, so the file mixes encodings; "
+                "correct it, and save all of it as UTF-8."
+            )
+        return text
 
     def counted(self, text: str) -> str:
         self._left -= len(text)
