@@ -1,12 +1,11 @@
 """Checking a derivation: which steps are right, and which is the first wrong one."""
 
 import html
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from sympy import Basic
 
@@ -17,7 +16,6 @@ from sgdm.output.check_report import report
 from sgdm.output.results import Recorded, as_json, record_of
 from sgdm.records import recorded
 from sgdm.symbolic.coq.theorems import Statement
-from sgdm.symbolic.drafts.chains import Block
 from sgdm.symbolic.drafts.facts import Claim
 from sgdm.symbolic.drafts.reading.claims import Claims
 from sgdm.symbolic.drafts.reading.given import given_context, stated
@@ -27,11 +25,10 @@ from sgdm.symbolic.drafts.sources import Sources, carried_by
 from sgdm.symbolic.drafts.steps import Premise, Step
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import exact
+from sgdm.symbolic.judging.examination import Examination
 from sgdm.symbolic.judging.exporting import OnNumbers, on_numbers
-from sgdm.symbolic.judging.verdicts import judged
 from sgdm.symbolic.optimisers.methods import heavy_ball
 from sgdm.symbolic.optimisers.rules import UpdateRule, space_of
-from sgdm.symbolic.provers.isolation import Prover
 from sgdm.symbolic.provers.judgement import Verdict, together
 
 Written: TypeAlias = str | Basic
@@ -106,6 +103,43 @@ def check(
     """
     if bool(chain) == (file is not None):
         raise InputError("Give either a chain such as 'A = B = C' or a file (--file), and not both.")
+    folder = None if certificates is None else prepared(certificates)
+    with Examination(float(exact(timeout, "The timeout")), progress) as examination:
+        draft = read(chain, file=file, root=root, rule=rule, assume=assume, define=define)
+        steps, claims = examination.verdicts(draft.steps)
+        _refuse_if_unread(list(steps.values()), is_whole_draft=draft.is_whole)
+        if folder:
+            steps = _certified(steps, claims, examination, folder, progress)
+    return Check(
+        together(step.verdict for step in steps.values()),
+        draft.assumptions,
+        tuple(steps.values()),
+        draft.premises,
+        None if file is None else Path(file).name,
+        draft.relevant,
+    )
+
+
+class Draft(NamedTuple):
+    """A draft as it was read. Of its ``assumptions``, the ``relevant`` ones bear on some step."""
+
+    steps: list[Claim | Step]
+    premises: tuple[Premise, ...]
+    assumptions: tuple[str, ...]
+    relevant: tuple[str, ...]
+    is_whole: bool
+
+
+def read(
+    chain: Sequence[Written | Formula | float] = (),
+    *,
+    file: str | PathLike[str] | None = None,
+    root: str | PathLike[str] | None = None,
+    rule: UpdateRule = heavy_ball,
+    assume: Written | Formula | Iterable[Written | Formula] = (),
+    define: str | Iterable[str] | Mapping[Written, Written] = (),
+) -> Draft:
+    """The claims that `check` would judge, for the same arguments."""
     vocabulary = Vocabulary(space_of(checked_rule(rule)))
     sources = Sources(vocabulary.is_known, None if root is None else Path(root))
     assumed = _explicit([assume] if isinstance(assume, Written | Formula) else assume)
@@ -113,26 +147,18 @@ def check(
     pairs = define.items() if isinstance(define, Mapping) else ([text] for text in _listed(define))
     definitions = [draft for pair in pairs for draft in sources.parts(_explicit(pair))]
     drafts = sources.parts(_explicit(chain)) if file is None else [sources.file(Path(file))]
-    folder, made = None if certificates is None else prepared(certificates), list[tuple[Step, Claim]]()
-    with Prover(float(exact(timeout, "The timeout"))) as prover:
-        claims = Claims(
-            [*definitions, *assumptions, *drafts], vocabulary, _judge(prover, drafts, made, progress)
-        )
-        context = given_context(claims, definitions, assumptions, carried_by([*chain, *assumed]))
-        given, reader = context.extended(), Reader(claims)
-        for draft in drafts:
-            reader.read(draft, context)
-        steps = reader.record.steps
-        _refuse_if_unread(steps, is_whole_draft=file is not None or claims.is_in_prose)
-        if folder:
-            steps = _certified(steps, dict(made), prover, folder, progress)
-    return Check(
-        together(step.verdict for step in steps),
-        stated(claims, given),
-        tuple(steps),
+    claims = Claims([*definitions, *assumptions, *drafts], vocabulary)
+    context = given_context(claims, definitions, assumptions, carried_by([*chain, *assumed]))
+    given, reader = context.extended(), Reader(claims)
+    for draft in drafts:
+        reader.read(draft, context)
+    steps = reader.record.steps
+    return Draft(
+        steps,
         tuple(reader.record.premises),
-        None if file is None else Path(file).name,
-        stated(claims, given, (claim for _, claim in made)),
+        stated(claims, given),
+        stated(claims, given, (step for step in steps if isinstance(step, Claim))),
+        is_whole=file is not None or claims.is_in_prose,
     )
 
 
@@ -144,49 +170,33 @@ def _explicit(parts: Iterable[object]) -> list[object]:
     return [part.explicit if isinstance(part, Formula) else part for part in parts]
 
 
-def _judge(
-    prover: Prover, drafts: list[Block], made: list[tuple[Step, Claim]], progress: Progress
-) -> Callable[[Claim], Step]:
-    displays = [
-        f for draft in drafts for sentence in draft.sentences() for f in sentence.formulas if f.displayed
-    ]
-    total, done = sum(len(chain.relations) for display in displays for chain in display.chains), count(1)
-
-    def judge(claim: Claim) -> Step:
-        answer = prover.run(judged, claim)
-        progress("Checking", number := next(done), max(total, number))
-        if not isinstance(answer, Step):
-            answer = replace(claim.step, evidence=answer.evidence, cause="time")
-        made.append((answer, claim))
-        return answer
-
-    return judge
-
-
 def _certified(
-    steps: list[Step], made: dict[Step, Claim], prover: Prover, folder: Path, progress: Progress
-) -> list[Step]:
-    names = [f"step {number}" for number in range(1, len(steps) + 1)]
+    steps: dict[int, Step],
+    claims: dict[int, Claim],
+    examination: Examination,
+    folder: Path,
+    progress: Progress,
+) -> dict[int, Step]:
+    decided: dict[int, tuple[object, ...]] = {
+        number: (claims[number], step.verdict)
+        for number, step in steps.items()
+        if step.verdict in ("proved", "refuted")
+    }
     statements, found = {}, {}
-    for name, step in zip(names, steps, strict=True):
-        if step.verdict not in ("proved", "refuted"):
-            continue
-        form = (
-            prover.run(on_numbers, made[step], step.verdict)
-            if step in made
-            else "It was not judged on its own."
-        )
+    for number, form in examination.answers("Exporting", on_numbers, decided).items():
         if isinstance(form, OnNumbers):
-            statements[name] = Statement(
+            statements[f"step {number}"] = Statement(
                 form.statement, form.hypotheses, form.judgement, caveat=form.caveat, gap=form.gap
             )
         else:
-            found[name] = Certificate(None, reason=form if isinstance(form, str) else form.evidence)
+            found[f"step {number}"] = Certificate(
+                None, reason=form if isinstance(form, str) else form.evidence
+            )
     found |= write_certificates(folder, statements, progress)
-    return [
-        replace(step, **found.get(name, Certificate(None)).fields())
-        for name, step in zip(names, steps, strict=True)
-    ]
+    return {
+        number: replace(step, **found.get(f"step {number}", Certificate(None)).fields())
+        for number, step in steps.items()
+    }
 
 
 def _refuse_if_unread(steps: list[Step], *, is_whole_draft: bool) -> None:

@@ -74,7 +74,7 @@ Certificates = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
-STATUS = {"proved": 0, "refuted": 1, "undecided": 3}
+STATUS = {"proved": 0, "refuted": 1, "suspect": 3, "undecided": 3}
 
 
 class Format(StrEnum):

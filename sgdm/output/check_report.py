@@ -12,6 +12,7 @@ _FEW = 12
 _WIDTH = 110
 _CAUSES: dict[Cause | None, str] = {
     "condition": "they hold on a condition that the draft does not state",
+    "earlier line": "they follow from an earlier line that is not proved",
     "unread": "they may rest on something that was not read",
     "not claimed": "the draft may not claim them as they stand",
     "no proof": "neither a proof nor a counterexample was found",
@@ -31,6 +32,7 @@ def report(
     refuted, proved = ([pair for pair in numbered if pair[1].verdict == v] for v in ("refuted", "proved"))
     lines = [f"Assuming {', '.join(assumptions)}.", ""] if assumptions else []
     lines += _in_full(refuted, has_files)
+    lines += _in_full([pair for pair in numbered if pair[1].verdict == "suspect"], has_files)
     for cause, words in _CAUSES.items():
         if group := [pair for pair in numbered if pair[1].verdict == "undecided" and pair[1].cause == cause]:
             lines += _in_full(group, has_files) if is_short else _in_brief(group, words, has_files)
@@ -84,9 +86,9 @@ def _mark(entry: Step | Premise, has_files: bool) -> str:
 def _summary(steps: Numbered, has_files: bool) -> str:
     verdicts = [step.verdict for _, step in steps]
     counts = ", ".join(
-        f"{verdicts.count(v)} {v}" for v in ("proved", "refuted", "undecided") if v in verdicts
+        f"{verdicts.count(v)} {v}" for v in ("proved", "refuted", "suspect", "undecided") if v in verdicts
     )
-    worst = next((verdict for verdict in ("refuted", "undecided") if verdict in verdicts), None)
+    worst = next((verdict for verdict in ("refuted", "suspect", "undecided") if verdict in verdicts), None)
     if worst is None:
         return f"{counts}."
     number, step = next(pair for pair in steps if pair[1].verdict == worst)

@@ -85,6 +85,8 @@ class Fact:
     role: Literal["convention", "hypothesis", "line", "remark"] = "hypothesis"
     general: frozenset[Symbol] = frozenset()
     provided: tuple[Basic, ...] = ()
+    # The numbers of the draft's steps that it states, and whether they are known to be proved.
+    steps: frozenset[int] = frozenset()
     is_proved: bool = False
 
     def at(self, values: dict[Basic, Expr]) -> "Fact":

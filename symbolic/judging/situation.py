@@ -25,6 +25,7 @@ class Situation:
 
     def __init__(self, claim: Claim) -> None:
         self.claim, self.unfolding = claim, Unfolding(claim.definitions)
+        self.steps_used = frozenset[int]()
         self.goal = self.unfolding.of(claim.statement)
         self.unfolded = self.unfolding.of(claim.statement, floors_of(claim.statement))
         self.definitions = {plain.text(d.head): plain.text(d.value) for d in self.unfolding.used}
@@ -62,6 +63,7 @@ class Situation:
         )
         self.shown += [words for statement, words in self._words.items() if abstracted(statement) in near]
         self.shown += [fact.text for fact in used]
+        self.steps_used = self.steps_used.union(*(fact.steps for fact in used))
 
     def _stated(self) -> dict[Basic, Fact]:
         scope, found = sympy.Tuple(self.goal, self.unfolded), dict[Basic, Fact]()

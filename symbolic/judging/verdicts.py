@@ -151,5 +151,6 @@ class _Trial:
             evidence=judgement.evidence.replace("**", "^"),
             definitions=self.at.definitions | step.definitions,
             assumptions=tuple(dict.fromkeys(filter(None, self.at.shown))),
+            uses=tuple(sorted(self.at.steps_used)),
             cause=cause if judgement.verdict == "undecided" else None,
         )

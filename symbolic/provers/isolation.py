@@ -76,7 +76,9 @@ class Prover:
             raise
         if time.monotonic() - start < self.seconds:
             return undecided("The solver crashed or ran out of memory before it had an answer.")
-        return undecided(f"Neither a proof nor a counterexample was found in {self.seconds:g} s.")
+        return Judgement(
+            "undecided", "time", f"Neither a proof nor a counterexample was found in {self.seconds:g} s."
+        )
 
     def close(self) -> None:
         worker, self._worker = self._worker, None

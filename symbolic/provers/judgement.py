@@ -6,7 +6,7 @@ from typing import Literal
 
 from sympy import Expr, Symbol
 
-Verdict = Literal["proved", "refuted", "checked", "undecided"]
+Verdict = Literal["proved", "refuted", "suspect", "checked", "undecided"]
 Point = dict[Symbol, Expr]
 
 # The methods of proof, the simplest first.
@@ -22,7 +22,7 @@ class Judgement:
     """A verdict with its grounds."""
 
     verdict: Verdict
-    method: str  # "identity", "certificate", "z3", "counterexample", or "none"
+    method: str  # "identity", "certificate", "z3", "counterexample", "time" if that ran out, or "none"
     evidence: str  # whole sentences
     counterexample: Point | None = None
     sides: tuple[Expr, Expr] | None = None  # of the relation that fails, at the counterexample
@@ -39,9 +39,13 @@ def undecided(reason: str) -> Judgement:
 
 
 def together(verdicts: Iterable[Verdict]) -> Verdict:
-    """Refuted if any is, and proved only if every one is."""
+    """Refuted if any is, else suspect if any is, and proved only if every one is."""
     found = set(verdicts)
-    return "refuted" if "refuted" in found else "proved" if found == {"proved"} else "undecided"
+    if "refuted" in found:
+        return "refuted"
+    if "suspect" in found:
+        return "suspect"
+    return "proved" if found == {"proved"} else "undecided"
 
 
 def spell(point: Point) -> str:

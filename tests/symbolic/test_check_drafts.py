@@ -79,7 +79,7 @@ def test_a_cited_lemma_brings_its_hypotheses():
     lemma = r"\begin{lemma}\label{a} If $c \le 1$ then \[ g(c) \le 2. \]\end{lemma}"
     uses = [r"Let $c = 1/2$. By Lemma \ref{a},", r"By Lemma \ref{a},", "Clearly"]
     met, unmet, uncited = (check(rf"{lemma} {use} \[ 2g(c) \le 4. \]").steps[-1] for use in uses)
-    assert (met.verdict, met.assumptions) == ("proved", ("line 1 (unproved)",))
+    assert (met.verdict, met.evidence) == ("undecided", "It follows from line 1, which is not proved.")
     assert (unmet.evidence, uncited.verdict) == ("It holds if c <= 1.", "undecided")
 
 
@@ -235,3 +235,11 @@ def test_a_sum_with_a_shifted_index_is_judged_as_its_terms_add_up(summand, first
         for n in range(1, 6)
     )
     assert check(rf"\[ {left} = {right} \]").verdict == ("proved" if is_true else "refuted")
+
+
+def test_a_step_is_proved_only_once_the_lines_that_it_uses_are():
+    unknown = sgdm.check(
+        r"Let $h$ be given. Then \[ h(a) \le 2. \] Hence \[ 2h(a) \le 4. \] So \[ 4h(a) \le 9. \]"
+    )
+    assert [(step.verdict, step.cause) for step in unknown.steps[1:]] == [("undecided", "earlier line")] * 2
+    assert unknown.steps[1].uses == (1,)

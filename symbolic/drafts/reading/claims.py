@@ -1,7 +1,7 @@
-"""The steps of a draft, sent to be judged, and what each leaves for later ones."""
+"""The steps of a draft as claims to be judged, and what each leaves for later ones."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sympy import Basic, Symbol
@@ -27,8 +27,8 @@ _FEW_WORDS = 60
 class Claims:
     """``given`` holds the user's own definitions and assumptions, which the draft cannot override."""
 
-    def __init__(self, drafts: list[Block], vocabulary: Vocabulary, judge: Callable[[Claim], Step]) -> None:
-        self.vocabulary, self.judge = vocabulary, judge
+    def __init__(self, drafts: list[Block], vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
         self.notation = Notation(drafts, vocabulary.quantities, vocabulary.functions)
         words = sum(
             len(re.findall("[A-Za-z]{2,}", words_of(s))) for draft in drafts for s in draft.sentences()
@@ -50,14 +50,16 @@ class Claims:
         self.vocabulary.shadow(entry.head for entry in kept if isinstance(entry, Definition))
         return kept
 
-    def judged(
+    def claimed(
         self,
+        number: int,
         link: Link,
         context: Context,
         cited: list[Entry],
         quantified: frozenset[Symbol],
         reservation: str,
-    ) -> tuple[Step, Entry | None]:
+    ) -> tuple[Claim | Step, Entry]:
+        """The step with this number, and what it leaves for later ones. A `Step` is one that was not read."""
         context = context.extended(_as_cited(cited, context))
         try:
             written = self._written(link, context)
@@ -68,29 +70,14 @@ class Claims:
             chain, can_equate = Chain([link[0], link[2]], [link[1]]), link[1] in ("=", *DEFINING)
             unread = Unread(quoted(chain), self.notation.names(chain), can_equate, is_claim=True)
             return self.unread(link, context, error), unread
-        step = self.judge(
-            replace(claim, has_prose=self.has_prose, is_in_prose=self.is_in_prose, reservation=reservation)
+        claim = replace(
+            claim, has_prose=self.has_prose, is_in_prose=self.is_in_prose, reservation=reservation
         )
-        if step.verdict == "refuted" or step.cause == "notation":
-            return step, None
-        used = [f for f in claim.facts if f.role == "line" and not f.is_proved and f.text in step.assumptions]
-        if step.verdict == "proved" and (same := [f.text for f in used if f.statement == written]):
-            step = replace(step, verdict="undecided", evidence=f"It repeats {same[0]}.", cause="no proof")
-        is_proved = step.verdict == "proved" and not used
-        fact = Fact(
-            written, self._named(link[2], is_proved=is_proved), "line", quantified, claim.domain, is_proved
-        )
-        if step.cause == "condition":  # It is no use once the draft has moved to another case.
-            remarks = (
-                f.statement
-                for f in claim.facts
-                if f.role == "remark" and f.text in step.evidence and not f.general
-            )
-            fact = replace(fact, provided=(*fact.provided, *remarks))
-        return step, _line(fact, claim, context)
+        fact = Fact(written, self._named(link[2]), "line", quantified, claim.domain, frozenset([number]))
+        return claim, _line(fact, claim, context)
 
-    def _named(self, side: Side, *, is_proved: bool) -> str:
-        return f"{side.place if self._has_files else Place(side.place.line)}{' (unproved)' * (not is_proved)}"
+    def _named(self, side: Side) -> str:
+        return str(side.place if self._has_files else Place(side.place.line))
 
     def _written(self, link: Link, context: Context) -> Basic:
         left, sign, right = link
@@ -128,10 +115,10 @@ class Claims:
         tied = frozenset().union(*(fact.statement.free_symbols - fact.general for fact in facts))
         general = frozenset().union(*(fact.general for fact in facts)) - tied
         provided = tuple(dict.fromkeys(bound for fact in facts for bound in fact.provided))
-        is_proved = all(fact.is_proved for fact in facts)
-        text = f"the chain up to {self._named(chain.sides[-1], is_proved=is_proved)}"
+        steps = frozenset[int]().union(*(fact.steps for fact in facts))
+        text = f"the chain up to {self._named(chain.sides[-1])}"
         rests_on = dict.fromkeys(entry for line in lines for entry in line.rests_on)
-        return Line(Fact(statement, text, "line", general, provided, is_proved), tuple(rests_on))
+        return Line(Fact(statement, text, "line", general, provided, steps), tuple(rests_on))
 
 
 def _as_cited(cited: list[Entry], context: Context) -> Iterable[Entry]:
@@ -160,9 +147,7 @@ def _line(fact: Fact, claim: Claim, context: Context) -> Line:
     bounds = [other for other in hypotheses if not other.general and other.statement.free_symbols & general]
     ours = [other.statement for other in claim.facts if other.role == "convention"]
     ours = [x for x in ours if x.free_symbols <= written.free_symbols - general]
-    unread = [
-        said for said in context.unread if said.names & names and not said.is_claim and not fact.is_proved
-    ]
+    unread = [said for said in context.unread if said.names & names and not said.is_claim]
     provided = (*fact.provided, *ours, *(bound.statement for bound in bounds))
     rests_on: tuple[Fact | Definition | Unread, ...] = (
         *definitions,

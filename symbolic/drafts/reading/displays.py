@@ -43,7 +43,7 @@ class Display:
             # It may be the lost end of the row above.
             if not chain.relations and any(other.relations for other in claimed[: claimed.index(chain)]):
                 scope.record.steps.append(claims.stray(chain.sides[0], scope.context))
-            scope.record.labelled |= dict.fromkeys(chain.labels, self._judged(chain))
+            scope.record.labelled |= dict.fromkeys(chain.labels, self._claimed(chain))
 
     def _defined_by(self, link: Link, chain: Chain) -> Definition | None:
         """Without a sign that says so, an equation defines its left side only if that has no meaning yet."""
@@ -68,7 +68,7 @@ class Display:
             return found if is_start and (is_unannounced or (has_rule and clause.cue == Cue.NONE)) else None
         return found if is_unannounced and not found.value.is_number else None
 
-    def _judged(self, chain: Chain) -> list[Entry]:
+    def _claimed(self, chain: Chain) -> list[Entry]:
         """What the chain leaves for those that cite it."""
         clause, scope, claims = self.clause, self.clause.scope, self.clause.claims
         local, cited = (
@@ -87,14 +87,16 @@ class Display:
                 for e in clause.read.assumed(Chain([a, b], [sign]), defines=False)
             ]
             context = scope.context.extended([*local, *assumed])
-            step, entry = claims.judged(link, context, cited, clause.quantified, self._reservation(link))
+            number, reservation = len(scope.record.steps) + 1, self._reservation(link)
+            step, entry = claims.claimed(number, link, context, cited, clause.quantified, reservation)
             scope.record.steps.append(step)
             is_claimed = clause.cue != Cue.WANTED and not prose.says(clause.sentence, prose.NOT_CLAIMED)
-            if isinstance(entry, Line) and not is_claimed and not entry.fact.is_proved:
-                entry = Fact(entry.fact.statement, text_of(entry.fact.statement), "remark")
-            if entry:
-                scope.conclude(entry)
-                left.append(entry)
+            if isinstance(entry, Line) and not is_claimed:
+                entry = Fact(
+                    entry.fact.statement, text_of(entry.fact.statement), "remark", steps=entry.fact.steps
+                )
+            scope.conclude(entry)
+            left.append(entry)
         if end_to_end := claims.end_to_end(chain, left):
             scope.conclude(end_to_end)
             left.append(end_to_end)

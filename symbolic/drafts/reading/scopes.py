@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from sgdm.symbolic.drafts.chains import Block, Place
-from sgdm.symbolic.drafts.facts import Definition, Fact, Unread
+from sgdm.symbolic.drafts.facts import Claim, Definition, Fact, Unread
 from sgdm.symbolic.drafts.reading.context import Context, Entry, Line
 from sgdm.symbolic.drafts.steps import Premise, Step
 from sgdm.symbolic.printing import plain
@@ -11,7 +11,8 @@ from sgdm.symbolic.printing import plain
 
 @dataclass
 class Record:
-    steps: list[Step] = field(default_factory=list)
+    # A step that could not be read has its verdict already.
+    steps: list[Claim | Step] = field(default_factory=list)
     premises: dict[Premise, None] = field(default_factory=dict)
     labelled: dict[str, list[Entry]] = field(default_factory=dict)
 

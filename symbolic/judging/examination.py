@@ -1,0 +1,138 @@
+"""The verdicts on all the steps of a draft.
+
+A step may use the lines before it. So that every step can be judged at once, each is first judged as if
+those lines held. Then what was learnt of the lines is put in:
+
+1. A step that had a refuted line among its facts is judged again without it.
+2. A step whose proof used an unproved line is tried with the proved lines alone. Failing that, it is
+   undecided, and says that it follows from that line.
+3. The steps that are still undecided are searched for slips.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Self, TypeVar
+
+from sgdm.symbolic.drafts.facts import Claim, Fact
+from sgdm.symbolic.drafts.steps import Step
+from sgdm.symbolic.judging.verdicts import judged
+from sgdm.symbolic.provers.judgement import Judgement
+from sgdm.symbolic.provers.pool import ProverPool
+
+Answer = TypeVar("Answer")
+
+
+class Examination:
+    """Judges claims on every core, each within ``seconds``. Use it in a ``with`` block.
+
+    Steps are numbered from 1, in the order of the draft.
+    """
+
+    def __init__(self, seconds: float, progress: Callable[[str, int, int], None]) -> None:
+        self._pool, self._progress = ProverPool(seconds), progress
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.close()
+
+    def answers(
+        self, task: str, function: Callable[..., Answer], calls: dict[int, tuple[object, ...]]
+    ) -> dict[int, Answer | Judgement]:
+        """The function's answer for each step's arguments, of which the first is its `Claim`.
+
+        All of the slow work passes through here. A call that fails or runs out of time has a judgement.
+        """
+        numbers, found = list(calls), {}
+        for position, answer in self._pool.answers(function, list(calls.values())):
+            found[numbers[position]] = answer
+            self._progress(task, len(found), len(calls))
+        return dict(sorted(found.items()))
+
+    def verdicts(self, read: Sequence[Claim | Step]) -> tuple[dict[int, Step], dict[int, Claim]]:
+        """Every step with its verdict, and the claim that gave each verdict. An unread step has no claim."""
+        steps = {number: item for number, item in enumerate(read, 1) if isinstance(item, Step)}
+        claims = {number: item for number, item in enumerate(read, 1) if isinstance(item, Claim)}
+        pending = dict(claims)
+        while pending:
+            claims |= pending
+            steps |= self._judged("Checking", pending)
+            pending = _outdated(claims, steps)
+        steps = dict(sorted(steps.items()))
+        self._settle_dependence(claims, steps)
+        return steps, claims
+
+    def _judged(self, task: str, claims: dict[int, Claim]) -> dict[int, Step]:
+        answers = self.answers(task, judged, {number: (claim,) for number, claim in claims.items()})
+        return {number: _as_step(answer, claims[number]) for number, answer in answers.items()}
+
+    def _settle_dependence(self, claims: dict[int, Claim], steps: dict[int, Step]) -> None:
+        proved = _proved_outright(steps)
+        alone = {
+            number: _without(claims[number], steps.keys() - proved)
+            for number, step in steps.items()
+            if step.verdict == "proved" and number not in proved
+        }
+        for number, step in self._judged("Checking without unproved lines", alone).items():
+            if step.verdict == "proved":
+                steps[number], claims[number] = step, alone[number]
+        proved = _proved_outright(steps)
+        for number, step in steps.items():
+            if step.verdict == "proved" and number not in proved:
+                steps[number] = _following(step, _lines_among(claims[number], set(step.uses) - proved))
+
+
+def _as_step(answer: Step | Judgement, claim: Claim) -> Step:
+    if isinstance(answer, Step):
+        return answer
+    return replace(
+        claim.step, evidence=answer.evidence, cause="time" if answer.method == "time" else "no proof"
+    )
+
+
+def _proved_outright(steps: dict[int, Step]) -> set[int]:
+    """The steps that are proved, and whose proofs use only such steps."""
+    proved: set[int] = set()
+    for number, step in sorted(steps.items()):
+        if step.verdict == "proved" and proved.issuperset(step.uses):
+            proved.add(number)
+    return proved
+
+
+def _outdated(claims: dict[int, Claim], steps: dict[int, Step]) -> dict[int, Claim]:
+    """The claims whose verdicts may change with what is now known of their lines, brought up to date."""
+    wrong = {
+        number for number, step in steps.items() if step.verdict == "refuted" or step.cause == "notation"
+    }
+    proved, outdated = _proved_outright(steps), {}
+    for number, claim in claims.items():
+        step = steps[number]
+        if number in proved:
+            continue
+        settled = [fact for fact in claim.facts if fact.steps and fact.steps <= proved and not fact.is_proved]
+        # A counterexample need not meet a proved line, and is simpler if it does not try to.
+        is_held_back = step.cause == "unread" and any(fact.text in step.evidence for fact in settled)
+        is_cluttered = step.verdict == "refuted" and bool(settled)
+        if is_held_back or is_cluttered or (number not in wrong and _lines_among(claim, wrong)):
+            facts = (replace(fact, is_proved=True) if fact in settled else fact for fact in claim.facts)
+            outdated[number] = _without(replace(claim, facts=tuple(facts)), wrong)
+    return outdated
+
+
+def _lines_among(claim: Claim, numbers: set[int]) -> list[Fact]:
+    """The claim's facts that state any of these steps."""
+    return [fact for fact in claim.facts if fact.steps & numbers]
+
+
+def _without(claim: Claim, numbers: set[int]) -> Claim:
+    return replace(claim, facts=tuple(fact for fact in claim.facts if not fact.steps & numbers))
+
+
+def _following(step: Step, lines: Iterable[Fact]) -> Step:
+    names = list(dict.fromkeys(fact.text for fact in lines if fact.text in step.assumptions))
+    evidence = f"It follows from {' and '.join(names)}, which {'are' if names[1:] else 'is'} not proved."
+    assumptions = tuple(text for text in step.assumptions if text not in names)
+    return replace(
+        step, verdict="undecided", evidence=evidence, cause="earlier line", assumptions=assumptions
+    )
