@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from sgdm.numeric.arithmetic.numbers import Floats
+from sgdm.numeric.arithmetic.numbers import Array, Floats
 from sgdm.numeric.course import Window
 from sgdm.numeric.curves.recursion import Columns, Tables
 from sgdm.numeric.dynamics import Update
@@ -146,10 +146,11 @@ def _last_or_least(values: Iterable[Floats], is_least: bool) -> Floats:
     return deque(accumulate(values, np.fmin) if is_least else values, maxlen=1)[0]
 
 
-def _roots(matrices: Floats) -> Floats:
+def _roots(matrices: Floats) -> Array:
     """The eigenvalues, along the first axis. For two rows a formula is many times as fast as LAPACK."""
     if len(matrices) != 2:
-        return np.moveaxis(np.linalg.eigvals(np.moveaxis(matrices, (0, 1), (-2, -1))), -1, 0)
+        roots: Array = np.linalg.eigvals(np.moveaxis(matrices, (0, 1), (-2, -1)))
+        return np.moveaxis(roots, -1, 0)
     (a, b), (c, d) = matrices
     half_gap = np.sqrt(((a - d) / 2) ** 2 + b * c + 0j)
     return np.array([(a + d) / 2 + half_gap, (a + d) / 2 - half_gap])

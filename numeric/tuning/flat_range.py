@@ -6,7 +6,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cache
 
 import numpy as np
-from scipy.optimize import brentq, minimize_scalar
+from scipy.optimize import brentq, fminbound
 
 from sgdm.numeric.arithmetic.numbers import Floats
 from sgdm.numeric.curves.forecast import forecast_of
@@ -70,14 +70,16 @@ def _end(landscape: Landscape, reaches: Floats, bound: float) -> float:
                 if overshoots[i] > 0:
                     return _last_within(overshoot, walked[i - 1], walked[i])
                 if peaks[i] > 0 and i + 1 < len(walked):
-                    sides = sorted([walked[i - 1], walked[i + 1]])
-                    options = {"xatol": (sides[1] - sides[0]) / 100}
-                    peak = minimize_scalar(lambda x: -overshoot(x), bounds=sides, options=options).x
+                    peak = _peak(overshoot, *sorted([walked[i - 1], walked[i + 1]]))
                     if overshoot(peak) > 0:
                         return _last_within(overshoot, walked[i - 1], peak)
             if len(walked) > _MOST_POINTS:
                 return walked[-1]
     return walked[-1]
+
+
+def _peak(overshoot: Callable[[float], float], low: float, high: float) -> float:
+    return float(fminbound(lambda x: -overshoot(x), low, high, xtol=(high - low) / 100))
 
 
 def _last_within(overshoot: Callable[[float], float], inner: float, outer: float) -> float:

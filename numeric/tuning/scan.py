@@ -45,7 +45,8 @@ def scanned(
     Lines run along one axis, through the start and through a ladder of values of each other axis in turn.
     """
     first = best = min(landscape.excess(start), 1e280) if bound is None else bound
-    for across in [index for index in range(len(axes)) if index != along] or [None]:
+    others: list[int | None] = [index for index in range(len(axes)) if index != along]
+    for across in others or [None]:
         if best <= 10 * landscape.resolution:
             break
         scan = _Scan(landscape, start, best, axes, along, across)
