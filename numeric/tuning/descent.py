@@ -97,7 +97,9 @@ class Descent:
         def excess(point: Floats) -> float:
             return math.exp(min(self.cost(plan.course(*plan.expanded(point))), 700))
 
-        return Landscape(self.setting, self.steps, self.model, candidates, excess, is_scheduled=True)
+        return Landscape(
+            self.setting, plan.held.rule, self.steps, self.model, candidates, excess, is_scheduled=True
+        )
 
     def _by_step(
         self, plan: Plan, tables: Tables, slopes: Tables, constants: Floats, levels: Floats

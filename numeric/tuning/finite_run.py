@@ -77,7 +77,7 @@ def constant_landscape(
         method = method_at(rule, {}, list(named), [column[0] for column in named.values()])
         return float(np.nan_to_num(probe(method, times, model), nan=np.inf).min() - least)
 
-    return Landscape(setting, steps, model, candidates, excess, at_any_step=at_any_step)
+    return Landscape(setting, rule, steps, model, candidates, excess, at_any_step=at_any_step)
 
 
 def best_at_step(
@@ -309,7 +309,8 @@ class _Search:
             point = min(point, found.x, key=self.objective)
         middles = np.array([axis.low + axis.high for axis in self.axes]) / 2
         # Nelder–Mead can stall on a collapsed simplex, so it is restarted.
-        for size in (0.5,) if tolerance >= 1e-3 else (0.5, 0.1):
+        is_rough = tolerance >= 1e-3 and (self.is_smooth or len(point) == 1)
+        for size in (0.5,) if is_rough else (0.5, 0.1):
             simplex = np.vstack([point, point + np.diag(np.where(point < middles, size, -size))])
             point = minimize(
                 self.objective,

@@ -8,23 +8,23 @@ from functools import cache
 import numpy as np
 from scipy.optimize import brentq, fminbound
 
-from sgdm.numeric.arithmetic.numbers import Floats
+from sgdm.numeric.arithmetic.numbers import Floats, Mask
 from sgdm.numeric.curves.forecast import forecast_of
 from sgdm.numeric.model import Setting
 from sgdm.numeric.tuning.axes import Optimum
 from sgdm.numeric.tuning.finite_run import constant_landscape
 from sgdm.numeric.tuning.landscape import Landscape
-from sgdm.numeric.tuning.scan import depths, resolved
+from sgdm.numeric.tuning.scan import depths, phases_between
 from sgdm.symbolic.optimisers.rules import step_of
 
 _FLATNESS = 1.1
 # Finer than a search needs, since no peak between two points may be missed.
-_PHASE = math.pi / 8
+_PHASE = math.pi / 10
 # The distances from the best step, in its logarithm, up to which it is followed at once.
 _REACHES = (0, 0.1, 0.3, 0.6, 1, 1.5, 2, 3, 4, 6, 9, 13, 18)
-# A range that would take more points than this ends where they do.
-_MOST_POINTS = 2000
-_CHUNK = 16
+# A range that would take more phase or more work to follow ends where it has been checked.
+_MOST_PHASE, _MOST_WORK = 1000, 5e7
+_CHUNK = 8
 
 
 def flat_range(setting: Setting, best: Optimum, steps: int) -> tuple[float, float] | None:
@@ -57,25 +57,53 @@ def _end(landscape: Landscape, reaches: Floats, bound: float) -> float:
     def overshoot(x: float) -> float:
         return math.log(np.clip(landscape.excess(np.array([x])) / bound, 1e-10, 1e10))
 
-    walked, overshoots = [0.0], [-math.log(_FLATNESS)]
-    for reach in reaches[1:]:
-        ends = np.array([[walked[-1]], [reach]])
-        ahead = resolved(landscape, ends, bound, _PHASE, _MOST_POINTS)[1:]
-        for chunk in np.array_split(ahead, math.ceil(len(ahead) / _CHUNK)):
-            checked = max(len(walked) - 1, 1)
-            walked += chunk[:, 0].tolist()
-            overshoots += np.log((landscape.excesses(chunk) / bound).clip(1e-10, 1e10)).tolist()
-            peaks = overshoots + depths(-np.array(overshoots), np.zeros(len(walked)))
-            for i in range(checked, len(walked)):
-                if overshoots[i] > 0:
-                    return _last_within(overshoot, walked[i - 1], walked[i])
-                if peaks[i] > 0 and i + 1 < len(walked):
-                    peak = _peak(overshoot, *sorted([walked[i - 1], walked[i + 1]]))
-                    if overshoot(peak) > 0:
-                        return _last_within(overshoot, walked[i - 1], peak)
-            if len(walked) > _MOST_POINTS:
-                return walked[-1]
-    return walked[-1]
+    inner = 0.0
+    for outer in reaches[1:].tolist():
+        is_cut = False
+        while (phase := phases_between(landscape, np.array([[inner], [outer]]), bound)[0]) > _MOST_PHASE:
+            outer, is_cut = (inner + outer) / 2, True
+        points = np.linspace(inner, outer, max(math.ceil(phase / _PHASE), 1) + 1)
+        doubted = _doubted(landscape, points, [bound * math.exp(overshoot(x)) for x in (inner, outer)], bound)
+        if (end := _first_crossing(landscape, overshoot, points, doubted, bound)) is not None:
+            return end
+        inner = outer
+        if is_cut:
+            break
+    return inner
+
+
+def _doubted(landscape: Landscape, points: Floats, at_ends: list[float], bound: float) -> Mask:
+    """The points that the mean path and a high estimate of the noise do not keep below the bound."""
+    biases = landscape.biases(points[:, None]).clip(max=1e280)
+    noise = max(at_ends - biases[[0, -1]])
+    rises = depths(-biases, np.zeros(len(points)))
+    # The noise oscillates too, with the mean path that drives it.
+    highs = biases + rises + noise + min(abs(noise), 10 * rises[1:-1].max(initial=0))
+    return np.asarray(highs > 0.99 * bound)
+
+
+def _first_crossing(
+    landscape: Landscape, overshoot: Callable[[float], float], points: Floats, doubted: Mask, bound: float
+) -> float | None:
+    """None if the excess stays within the bound. Past the work that is allowed, the last point checked."""
+    (due,) = np.nonzero(doubted | np.r_[doubted[1:], False] | np.r_[False, doubted[:-1]])
+    overshoots = np.full(len(points), np.nan)
+    for done in range(0, len(due), _CHUNK):
+        chunk = due[done : done + _CHUNK]
+        if done * landscape.work_of_excess > _MOST_WORK:
+            return float(points[chunk[0] - 2])
+        overshoots[chunk] = np.log((landscape.excesses(points[chunk, None]) / bound).clip(1e-10, 1e10))
+        peaks = overshoots + depths(-overshoots, np.zeros(len(points)))
+        # The last point of the chunk before now has a neighbour on each side.
+        for i in due[max(done - 1, 0) : done + _CHUNK]:
+            before, after = points[max(i - 1, 0)], points[min(i + 1, len(points) - 1)]
+            if overshoots[i] > 0:
+                return _last_within(overshoot, before, points[i])
+            if peaks[i] > 0 and len(points) > 2:
+                peak = _peak(overshoot, *sorted([before, after]))
+                if overshoot(peak) > 0:
+                    return _last_within(overshoot, before, peak)
+    return None
 
 
 def _peak(overshoot: Callable[[float], float], low: float, high: float) -> float:

@@ -15,10 +15,13 @@ from sgdm.numeric.curves.refinement import compressions
 from sgdm.numeric.horizons.prediction import NEAR
 from sgdm.numeric.model import Modes, Setting
 from sgdm.numeric.tuning.candidates import Candidates
+from sgdm.symbolic.optimisers.rules import UpdateRule, space_of
 from sgdm.symbolic.optimisers.schedules import ScheduleError
 
 # The modes whose roots stand for those of all.
 _SAMPLED_MODES = 12
+# Compression blurs oscillations, so a constant run keeps up to this many modes as they are.
+_WHOLE_MODES = 10**4
 # Runs × modes that stay in the processor's cache, and runs × steps of a schedule that are held at once.
 _CACHED, _HELD = 1 << 13, 1 << 17
 # Past this many modes × steps, the least of the mean path over all steps is taken to be its last value.
@@ -31,10 +34,10 @@ def least_risk(setting: Setting) -> float:
     return float(setting.risk(replace(setting.modes(), floor=least_loss, unresolved=0.0)).constant)
 
 
-def search_columns(setting: Setting, modes: Modes) -> Columns:
+def search_columns(setting: Setting, modes: Modes, few: int = 1000) -> Columns:
     """Compressed once. What a search finds is then judged by a curve with its own error control."""
     columns = Columns.of(modes, setting.risk(modes))
-    return next(compressions(columns), [columns])[0]
+    return next(compressions(columns, few=few), [columns])[0]
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Landscape:
     """
 
     setting: Setting
+    rule: UpdateRule
     steps: int
     model: str
     candidates: Callable[[Floats], Candidates]
@@ -110,7 +114,7 @@ class Landscape:
             return 10**5 + 4000 * self.steps
         if self.is_scheduled or not self.setting.measures_loss:
             return 10**5 + min(self.steps, NEAR) * (len(self._columns.values) + 500)
-        return 2 * 10**5 + 30 * min(self.steps, NEAR) + 400 * len(self._columns.values)
+        return 2 * 10**5 + 30 * min(self.steps, 10**6) + 400 * min(len(self._columns.values), 2000)
 
     @property
     def _work_of_tables(self) -> float:
@@ -120,7 +124,9 @@ class Landscape:
     def _is_recursion(self) -> bool:
         # Compression holds only where the modes do not oscillate. A schedule's descent has nothing finer.
         is_whole = self.steps <= NEAR and len(self._columns.values) == len(self._modes.values)
-        return forecast_of(self.setting).is_modal(self.model) and (is_whole or self.is_scheduled)
+        shares_rest = all(entry.is_number for entry in space_of(self.rule).rest)
+        is_modal = forecast_of(self.setting).is_modal(self.model)
+        return is_modal and shares_rest and (is_whole or self.is_scheduled)
 
     @property
     def _steps_means(self) -> bool:
@@ -135,7 +141,9 @@ class Landscape:
 
     @cached_property
     def _columns(self) -> Columns:
-        return search_columns(self.setting, self._modes)
+        if self.is_scheduled or self.steps > NEAR:
+            return search_columns(self.setting, self._modes)
+        return search_columns(self.setting, self._modes, _WHOLE_MODES)
 
     @cached_property
     def _floor(self) -> float:

@@ -49,18 +49,27 @@ def safest_at_step(
     model: str | None,
     progress: Progress,
 ) -> Optimum:
-    from sgdm.numeric.tuning.finite_run import best_at_step
+    from sgdm.numeric.tuning.finite_run import Excess, best_at_step
 
     ceiling = 1 - safety_margin(setting)
     found = best_at_step(setting, rule, fixed, steps, model, progress, ceiling=ceiling)
-    return _within(found, ceiling * forecast_of(setting).step_limit(found.method))
+    largest, excess = ceiling * forecast_of(setting).step_limit(found.method), Excess(setting, steps)
+    if (step_of(found.method) or 0) <= largest or not largest:
+        return _within(found, largest)
+    at_margin = excess(with_step(found.method, Fraction(largest)), found.model)
+    # After a long fall the loss is so steep in the step that four digits of it may not do.
+    for digits in range(4, 10):
+        cut = _within(found, largest, digits)
+        if excess(cut.method, cut.model) <= 1.002 * at_margin:
+            break
+    return cut
 
 
-def _within(found: Optimum, largest: float) -> Optimum:
+def _within(found: Optimum, largest: float, digits: int = 4) -> Optimum:
     """The step cut down to the margin, where rounding or the true limit has left it beyond."""
     if (step_of(found.method) or 0) <= largest:
         return found
     if not largest or found.method.rule.step not in found.inexact:
         raise InputError("No setting keeps the margin.")
-    step = Context(prec=4, rounding=ROUND_DOWN).create_decimal(largest)
+    step = Context(prec=digits, rounding=ROUND_DOWN).create_decimal(largest)
     return replace(found, method=with_step(found.method, Fraction(step)))

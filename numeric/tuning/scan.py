@@ -31,10 +31,12 @@ _NEGLIGIBLE = 1e-3
 _SWINGING = 0.01
 # Beside one line lie others, so a dip matters even if it is this many times the best.
 _NEAR_BEST = 1.5
+# A mean path that ends at this many times its start has diverged.
 _DIVERGED = 10
 _ROUNDS, _LINE_HALVINGS, _HALVED_LINES = 30, 6, 4
 # The work, as `Landscape` counts it, for placing points, for oscillating points, and for the others.
 _PLACING, _OSCILLATING, _SMOOTH = 5e7, 1.5e8, 6e6
+_FEWEST_CURVES = 30
 
 
 def scanned(
@@ -56,9 +58,11 @@ def scanned(
     return start if best < first * (1 - _NEGLIGIBLE * (bound is None)) else None
 
 
-def resolved(landscape: Landscape, points: Floats, level: float, phase: float, most: float) -> Floats:
-    """The points of a line, with at most ``most`` more, so that what turns beside ``level`` is followed."""
-    return _Table.of(landscape, points, np.zeros(len(points))).resolved(landscape, level, phase, most).points
+def phases_between(landscape: Landscape, points: Floats, level: float) -> Floats:
+    """From each point to the next: the most phase of any mode whose amplitude matters beside ``level``."""
+    phases, amplitudes = landscape.oscillations(points)
+    matters = np.maximum(amplitudes[:-1], amplitudes[1:]) > _NEGLIGIBLE * level
+    return np.asarray((abs(np.diff(phases, axis=0)) * matters).max(axis=1))
 
 
 @dataclass
@@ -85,14 +89,12 @@ class _Table:
         points = self.points[gaps] + shares[:, None] * (self.points[gaps + 1] - self.points[gaps])
         return self.inserted(gaps + 1, _Table.of(landscape, points, self.lines[gaps]))
 
-    def resolved(self, landscape: Landscape, level: float, phase: float, most: float) -> "_Table":
+    def resolved(self, landscape: Landscape, level: float, most: float) -> "_Table":
         """Two passes, since the phase is not even within a gap. Cheap gaps with a low loss come first."""
         table = self
         for most_pieces in (4, most):
-            phases, amplitudes = landscape.oscillations(table.points)
-            matters = np.maximum(amplitudes[:-1], amplitudes[1:]) > _NEGLIGIBLE * level
-            turns = (abs(np.diff(phases, axis=0)) * matters).max(axis=1) * (np.diff(table.lines) == 0)
-            pieces = np.ceil(turns / phase).clip(1)
+            turns = phases_between(landscape, table.points, level) * (np.diff(table.lines) == 0)
+            pieces = np.ceil(turns / _PHASE).clip(1)
             heights = np.minimum(table.biases[:-1], table.biases[1:]).clip(level)
             pieces[heights > _DIVERGED * landscape.scale] = 1
             order = np.argsort(np.log(pieces) + np.log(heights) / 2)
@@ -150,8 +152,11 @@ class _Scan:
     # For each line, the least that its excess is thought to reach, and how much it swings there.
     lows: dict[float, tuple[float, float]] = field(default_factory=dict)
     # The work that is left for smooth points, and for oscillating ones.
-    allowances: list[float] = field(default_factory=lambda: [_SMOOTH, _OSCILLATING])
+    allowances: list[float] = field(init=False)
     halving_work: float = _PLACING / 3
+
+    def __post_init__(self) -> None:
+        self.allowances = [_SMOOTH, max(_OSCILLATING, _FEWEST_CURVES * self.landscape.work_of_excess)]
 
     def run(self) -> None:
         with np.errstate(all="ignore"):
@@ -191,7 +196,7 @@ class _Scan:
         if self.across is not None:
             points[:, self.across] = repeated
         table = _Table.of(landscape, points, repeated)
-        table = table.resolved(landscape, self.best, _PHASE, work // landscape.work_of_bias)
+        table = table.resolved(landscape, self.best, work // landscape.work_of_bias)
         for _ in range(_ROUNDS):
             has_computed, count = self._compute(table), len(table.lines)
             table = self._halved(table)
