@@ -55,6 +55,13 @@ def test_every_result_is_within_a_hundredth_of_a_dense_grid(kind, task, seed):
     assert max(ratios) <= 1.01
 
 
+@pytest.mark.slow
+def test_the_margin_and_the_range_where_the_loss_is_steep_in_the_step():
+    rng = np.random.default_rng([2, 85])
+    case = GRID["draw"]("stream", rng)
+    assert max(ratio for _, ratio in GRID["ratios"](case, "step", rng)) <= 1.001
+
+
 @settings(max_examples=12, deadline=None, derandomize=True)
 @given(
     st.sampled_from([sgdm.sgd, sgdm.heavy_ball, sgdm.qhm, sgdm.UpdateRule("x = (1 - wd)*x - gamma*g")]),

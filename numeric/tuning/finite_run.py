@@ -309,8 +309,7 @@ class _Search:
             point = min(point, found.x, key=self.objective)
         middles = np.array([axis.low + axis.high for axis in self.axes]) / 2
         # Nelder–Mead can stall on a collapsed simplex, so it is restarted.
-        is_rough = tolerance >= 1e-3 and (self.is_smooth or len(point) == 1)
-        for size in (0.5,) if is_rough else (0.5, 0.1):
+        for size in (0.5,) if tolerance >= 1e-3 else (0.5, 0.1):
             simplex = np.vstack([point, point + np.diag(np.where(point < middles, size, -size))])
             point = minimize(
                 self.objective,

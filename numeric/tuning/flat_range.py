@@ -54,8 +54,11 @@ def _end(landscape: Landscape, reaches: Floats, bound: float) -> float:
     """Walking out from the best step, the last coordinate before the excess first passes the bound."""
 
     @cache
+    def excess(x: float) -> float:
+        return landscape.excess(np.array([x]))
+
     def overshoot(x: float) -> float:
-        return math.log(np.clip(landscape.excess(np.array([x])) / bound, 1e-10, 1e10))
+        return math.log(np.clip(excess(x) / bound, 1e-10, 1e10))
 
     inner = 0.0
     for outer in reaches[1:].tolist():
@@ -63,7 +66,7 @@ def _end(landscape: Landscape, reaches: Floats, bound: float) -> float:
         while (phase := phases_between(landscape, np.array([[inner], [outer]]), bound)[0]) > _MOST_PHASE:
             outer, is_cut = (inner + outer) / 2, True
         points = np.linspace(inner, outer, max(math.ceil(phase / _PHASE), 1) + 1)
-        doubted = _doubted(landscape, points, [bound * math.exp(overshoot(x)) for x in (inner, outer)], bound)
+        doubted = _doubted(landscape, points, [excess(inner), excess(outer)], bound)
         if (end := _first_crossing(landscape, overshoot, points, doubted, bound)) is not None:
             return end
         inner = outer
@@ -75,10 +78,10 @@ def _end(landscape: Landscape, reaches: Floats, bound: float) -> float:
 def _doubted(landscape: Landscape, points: Floats, at_ends: list[float], bound: float) -> Mask:
     """The points that the mean path and a high estimate of the noise do not keep below the bound."""
     biases = landscape.biases(points[:, None]).clip(max=1e280)
-    noise = max(at_ends - biases[[0, -1]])
+    noise = min(float(abs(at_ends - biases[[0, -1]]).max()), bound)
     rises = depths(-biases, np.zeros(len(points)))
     # The noise oscillates too, with the mean path that drives it.
-    highs = biases + rises + noise + min(abs(noise), 10 * rises[1:-1].max(initial=0))
+    highs = biases + rises + noise + min(noise, 10 * rises[1:-1].max(initial=0))
     return np.asarray(highs > 0.99 * bound)
 
 
