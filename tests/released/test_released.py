@@ -10,12 +10,18 @@ from cases import COMMAND_LINES, HERE, behaviour, writes_csv
 SHOWN = {number: json.loads((HERE / f"format{number}/pickles.json").read_text()) for number in (1, 2)}
 
 
+# Values that a release got wrong, or that named such values.
+MENDED = {"analyze_data": ("xi", "rate", "gap", "regime", "model_based")}
+# A warning that stood in for the default noise. Naming the paper's noise silenced it.
+OWN_NOISE = "The paper's model drops each mode's own noise"
+
+
 def assert_kept(new, old, tolerance, place=""):
     """Keys and warnings may be added, and a float may move by rounding."""
     if isinstance(old, dict):
         for key, value in old.items():
             if key == "warnings":
-                assert set(value) <= set(new[key]), place
+                assert {text for text in value if not text.startswith(OWN_NOISE)} <= set(new[key]), place
             else:
                 assert_kept(new[key], value, tolerance, f"{place}.{key}")
     elif isinstance(old, list):
@@ -42,7 +48,7 @@ def test_a_stored_object_opens_whole_and_can_be_stored_again(number, name):
     stored = pickle.loads((HERE / f"format{number}/{name}.pickle").read_bytes())
     for copy in (stored, pickle.loads(pickle.dumps(stored))):
         assert repr(copy)
-        shown = behaviour(kind, copy), SHOWN[number][name]
+        shown = behaviour(kind, copy, batch_noise="paper"), SHOWN[number][name]
         if name == "result-appendix":
             # It stores its verdicts. Its theorems are written anew, with any repairs.
             shown = [text.split("What was proved by machine")[1] for text in shown]
@@ -54,6 +60,8 @@ def test_a_command_writes_what_it_wrote(name, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(HERE / "format2")
     table = tmp_path / "table.csv"
     arguments = [*COMMAND_LINES[2][name].split(), "--json"]
+    if "--samples" in arguments and "--batch-noise" not in arguments:
+        arguments += ["--batch-noise", "paper"]
     if writes_csv(name):
         arguments += ["--output", table]
     written = json.loads(cli(*arguments).out)
@@ -62,6 +70,24 @@ def test_a_command_writes_what_it_wrote(name, cli, tmp_path, monkeypatch):
     for number, commands in COMMAND_LINES.items():
         if name in commands:
             store = HERE / f"format{number}"
-            assert_kept(written, json.loads((store / f"{name}.json").read_text()), tolerance)
+            stored = json.loads((store / f"{name}.json").read_text())
+            assert stored.keys() <= written.keys()
+            for key in MENDED.get(name, ()):
+                del stored[key]
+            assert_kept(written, stored, tolerance)
             if writes_csv(name):
                 assert_kept(cells(table), cells(store / f"{name}.csv"), tolerance)
+
+
+@pytest.mark.parametrize(
+    ("name", "noise"),
+    [
+        ("analysis_power_law", "paper"),
+        ("analysis_haar", "haar"),
+        ("analysis_stream", "stream"),
+        ("curve_test", "rows"),
+        ("tuning_power_law", "paper"),
+    ],
+)
+def test_a_stored_result_names_the_noise_that_it_was_computed_with(name, noise):
+    assert pickle.loads((HERE / f"format2/result-{name}.pickle").read_bytes()).batch_noise == noise

@@ -1,0 +1,68 @@
+"""Which batch noise each command takes when none is named, and that each result names it."""
+
+import numpy as np
+import pytest
+
+import sgdm
+
+METHOD = sgdm.heavy_ball(gamma=0.3, momentum=0.5)
+COMMANDS = {
+    "analyze": lambda problem, **options: sgdm.analyze(problem, METHOD, **options),
+    "curve": lambda problem, **options: sgdm.loss_curve(problem, METHOD, steps=5, **options),
+    "times": lambda problem, **options: sgdm.loss_curve(problem, METHOD, times=[10**6], **options),
+    "simulate": lambda problem, **options: sgdm.simulate(problem, METHOD, steps=5, runs=2, **options),
+    "compare": lambda problem, **options: sgdm.compare(problem, {"a": METHOD}, steps=5, **options),
+    "tune": lambda problem, **options: sgdm.tune(problem, sgdm.sgd, **options),
+    "map": lambda problem, **options: sgdm.sweep(problem, sgdm.sgd, points=3, **options),
+    "batches": lambda problem, batch_size, **options: sgdm.sweep(problem, sgdm.sgd, points=2, **options),
+}
+
+
+def test_the_default_step_limit_counts_each_modes_own_noise():
+    problem = sgdm.PowerLaw(2, 300)
+    default = sgdm.analyze(problem, METHOD, batch_size=4)
+    assert default.gamma_max == pytest.approx(0.465, abs=5e-4)
+    assert default.warnings == ()
+    paper = sgdm.analyze(problem, METHOD, batch_size=4, batch_noise="paper")
+    assert (paper.batch_noise, paper.gamma_max) == ("paper", pytest.approx(0.618, abs=5e-4))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_takes_haar_where_n_is_known(command):
+    problem = sgdm.PowerLaw(2, 12)
+    default = COMMANDS[command](problem, batch_size=4)
+    assert default == COMMANDS[command](problem, batch_size=4, batch_noise="haar")
+    assert default.to_dict()["batch_noise"] == "haar"
+    assert "The batch noise is haar" in str(default)
+
+
+@pytest.mark.parametrize(
+    ("problem", "batch", "noise"),
+    [
+        (sgdm.MarchenkoPastur(2), {"batch_fraction": 0.5}, "paper"),
+        (sgdm.MarchenkoPastur(2, n=10), {"batch_fraction": 0.1}, "haar"),
+        (sgdm.MarchenkoPastur(2, n=10), {"batch_fraction": 0.09}, "paper"),
+        (sgdm.Eigenvalues([1]), {"batch_fraction": 0.5}, "paper"),
+        (sgdm.Stream([1, 2]), {"batch_size": 2}, "stream"),
+        (sgdm.LeastSquares(np.eye(3), [1, 2, 3]), {"batch_size": 2}, "rows"),
+    ],
+)
+def test_the_noise_follows_from_the_problem_and_the_batch(problem, batch, noise):
+    assert sgdm.analyze(problem, METHOD, **batch).batch_noise == noise
+
+
+@pytest.mark.parametrize(("model", "noise"), [("volterra", "paper"), ("closure", "rows"), ("exact", "rows")])
+def test_a_curve_on_data_names_the_noise_of_its_model(model, noise):
+    data = sgdm.LeastSquares(np.eye(3), [1, 2, 3])
+    assert sgdm.loss_curve(data, METHOD, batch_size=2, steps=2, model=model).batch_noise == noise
+
+
+@pytest.mark.slow
+def test_the_saturating_batch_is_found_under_the_default_noise():
+    problem = sgdm.PowerLaw(1.5, 60)
+    size = sgdm.tune(problem, batch_size=4).saturating_batch_size
+    full, enough, too_few = (
+        sgdm.tune(problem, batch_size=batch, factor=10**6).optimal.iterations_per_decade
+        for batch in (60, size, size - 1)
+    )
+    assert enough <= 2 * full < too_few
