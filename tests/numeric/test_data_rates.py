@@ -211,8 +211,8 @@ def test_on_standardised_digits_the_advice_converges_at_the_rate_that_it_states(
     data = sgdm.LeastSquares(rows, classes, standardise=True)
     assert sgdm.sweep(data, momentum=0.9, points=7).converges.all()
     advice = sgdm.tune(data, sgdm.sgd, batch_size=200).recommended
-    loss = sgdm.loss_curve(
-        data, sgdm.sgd(gamma=advice.gamma), batch_size=200, steps=16000, model="exact"
-    ).loss
-    tail = ((loss[16000] - loss[15000]) / (loss[15000] - loss[14000])) ** (1 / 1000)
-    assert 1 - tail == pytest.approx(advice.gap, rel=0.05)
+    unit = round(2 / advice.gap)
+    method = sgdm.sgd(gamma=advice.gamma)
+    loss = sgdm.loss_curve(data, method, batch_size=200, steps=7 * unit, model="exact").loss
+    tail = ((loss[7 * unit] - loss[6 * unit]) / (loss[6 * unit] - loss[5 * unit])) ** (1 / unit)
+    assert 1 - tail == pytest.approx(advice.gap, rel=0.01)
