@@ -213,6 +213,7 @@ def test_on_standardised_digits_the_advice_converges_at_the_rate_that_it_states(
     advice = sgdm.tune(data, sgdm.sgd, batch_size=200).recommended
     unit = round(2 / advice.gap)
     method = sgdm.sgd(gamma=advice.gamma)
-    loss = sgdm.loss_curve(data, method, batch_size=200, steps=7 * unit, model="exact").loss
-    tail = ((loss[7 * unit] - loss[6 * unit]) / (loss[6 * unit] - loss[5 * unit])) ** (1 / unit)
-    assert 1 - tail == pytest.approx(advice.gap, rel=0.01)
+    loss = sgdm.loss_curve(data, method, batch_size=200, steps=10 * unit, model="exact").loss
+    tail = ((loss[10 * unit] - loss[9 * unit]) / (loss[9 * unit] - loss[8 * unit])) ** (1 / unit)
+    # The next mode is only a quarter faster, and float64 runs out before it is quite gone.
+    assert advice.gap < 1 - tail < 1.05 * advice.gap
