@@ -15,8 +15,8 @@ class Step:
 
     ``left`` and ``right`` are the sides as they were read, or None for one that could not be. ``file`` and
     ``line`` are those of the right side. ``assumptions`` are those that this step adds to the common ones.
-    ``repair`` is a suspect step with one edit that makes it provable, if there is one. ``uses`` holds the
-    numbers, from 1, of the earlier steps that its proof uses.
+    ``repair`` is a suspect step with one edit that makes it provable, if there is one, and ``weight``
+    ranks the suspect steps. ``uses`` holds the numbers, from 1, of the earlier steps that its proof uses.
     ``cause`` says why a step is undecided. ``certificate`` is the path of its Coq file, and
     ``certificate_note`` says why there is none, why it does not count as checked, or how it is reduced.
     """
@@ -40,6 +40,7 @@ class Step:
     checked_by_coq: bool = False
     certificate_note: str | None = None
     repair: str | None = None
+    weight: float | None = None
     uses: tuple[int, ...] = ()
 
     @classmethod

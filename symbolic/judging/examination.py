@@ -11,15 +11,17 @@ those lines held. Then what was learnt of the lines is put in:
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Self, TypeVar
+from typing import Self
 
 from sgdm.symbolic.drafts.facts import Claim, Fact
 from sgdm.symbolic.drafts.steps import Step
+from sgdm.symbolic.judging.findings import Answer, Finding, SlipFinder
 from sgdm.symbolic.judging.verdicts import judged
 from sgdm.symbolic.provers.judgement import Judgement
 from sgdm.symbolic.provers.pool import ProverPool
 
-Answer = TypeVar("Answer")
+# The cheapest comes first.
+_SLIP_FINDERS: tuple[SlipFinder, ...] = ()
 
 
 class Examination:
@@ -40,10 +42,7 @@ class Examination:
     def answers(
         self, task: str, function: Callable[..., Answer], calls: dict[int, tuple[object, ...]]
     ) -> dict[int, Answer | Judgement]:
-        """The function's answer for each step's arguments, of which the first is its `Claim`.
-
-        All of the slow work passes through here. A call that fails or runs out of time has a judgement.
-        """
+        """As `Examiner.answers`. All of the slow work passes through here."""
         numbers, found = list(calls), {}
         for position, answer in self._pool.answers(function, list(calls.values())):
             found[numbers[position]] = answer
@@ -61,6 +60,9 @@ class Examination:
             pending = _outdated(claims, steps)
         steps = dict(sorted(steps.items()))
         self._settle_dependence(claims, steps)
+        for finder in _SLIP_FINDERS:
+            for number, finding in finder(self, claims, dict(steps)).items():
+                steps[number] = _suspected(steps[number], finding)
         return steps, claims
 
     def _judged(self, task: str, claims: dict[int, Claim]) -> dict[int, Step]:
@@ -127,6 +129,20 @@ def _lines_among(claim: Claim, numbers: set[int]) -> list[Fact]:
 
 def _without(claim: Claim, numbers: set[int]) -> Claim:
     return replace(claim, facts=tuple(fact for fact in claim.facts if not fact.steps & numbers))
+
+
+def _suspected(step: Step, finding: Finding) -> Step:
+    """The step with one more finding against it. Independent findings add to each other's weight."""
+    if step.verdict == "undecided":
+        step = replace(step, verdict="suspect", evidence="", cause=None, weight=0.0)
+    if step.verdict != "suspect":
+        return step
+    return replace(
+        step,
+        evidence=f"{step.evidence} {finding.evidence}".strip(),
+        repair=step.repair or finding.repair,
+        weight=round(1 - (1 - (step.weight or 0)) * (1 - finding.weight), 3),
+    )
 
 
 def _following(step: Step, lines: Iterable[Fact]) -> Step:

@@ -1,0 +1,37 @@
+"""What a search for slips is given, and what it finds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from sgdm.symbolic.drafts.facts import Claim
+from sgdm.symbolic.drafts.steps import Step
+from sgdm.symbolic.provers.judgement import Judgement
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A reason to suspect a step.
+
+    ``weight``, in (0, 1], ranks it among others. ``repair`` is the step with one edit, which was proved.
+    """
+
+    evidence: str
+    weight: float
+    repair: str | None = None
+
+
+class Examiner(Protocol):
+    def answers(
+        self, task: str, function: Callable[..., Answer], calls: dict[int, tuple[object, ...]]
+    ) -> dict[int, Answer | Judgement]:
+        """The function's answer for each step's arguments, of which the first is its `Claim`.
+
+        The calls run on every core. One that fails or runs out of time has an undecided judgement.
+        """
+
+
+# From a draft's claims and their verdicts so far, by step number, to the findings against undecided steps.
+SlipFinder = Callable[[Examiner, dict[int, Claim], dict[int, Step]], dict[int, Finding]]
