@@ -18,7 +18,7 @@ from sgdm.numeric.curves.recursion import Columns, Tables
 from sgdm.numeric.model import Setting
 from sgdm.numeric.progress import Progress
 from sgdm.numeric.tuning.candidates import Candidates
-from sgdm.numeric.tuning.landscape import Landscape, least_risk, search_columns
+from sgdm.numeric.tuning.landscape import Landscape, least_risk, search_columns, unresolved_risk
 from sgdm.numeric.tuning.plan import Plan
 from sgdm.symbolic.optimisers.schedules import ScheduleError
 
@@ -125,7 +125,7 @@ class Descent:
 
     @cached_property
     def _unresolved(self) -> float:
-        return max(float(self._columns.risk.constant) - self._floor, 0)
+        return unresolved_risk(self.setting, self._columns)
 
 
 def _logarithm(excess: float) -> float:

@@ -31,6 +31,7 @@ _CEILING = 0.99
 _SOONER = 0.003
 _FAILED = 1e4
 _GRID = 2000
+# The scan is repeated where the model or the limit changed after it, or there are many axes.
 _ESCAPES = 3
 
 # From a method and the name of a model to a number that is to be made small.
@@ -237,14 +238,11 @@ class _Search:
         landscape = constant_landscape(
             self.setting, self.rule, steps, self.model, self.values, at_any_step=target is not None
         )
-        # Nothing happens in the run at a step of 1/steps² of the limit, or at a momentum far nearer to 1.
-        depth = math.log(steps + 1)
-        axes = [
-            replace(axis, low=max(axis.low, min(point[i] - 1, -2 * depth - 2)))
-            if i == self.step_index
-            else axis
-            for i, axis in enumerate(self.axes)
-        ]
+        axes = list(self.axes)
+        if (i := self.step_index) is not None:
+            # Nothing happens in the run at a step of 1/steps² of the limit.
+            lowest = min(point[i] - 1, -2 * math.log(steps + 1) - 2)
+            axes[i] = replace(axes[i], low=max(axes[i].low, lowest))
         found = scanned(landscape, point, axes, self.step_index or 0, target)
         return found if found is not None and self.objective(found) < _FAILED else None
 

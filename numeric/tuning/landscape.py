@@ -40,6 +40,11 @@ def search_columns(setting: Setting, modes: Modes, few: int = 1000) -> Columns:
     return next(compressions(columns, few=few), [columns])[0]
 
 
+def unresolved_risk(setting: Setting, columns: Columns) -> float:
+    """The excess that a quadrature puts into the constant, in place of small eigenvalues."""
+    return max(float(columns.risk.constant) - least_risk(setting), 0)
+
+
 @dataclass(frozen=True)
 class Landscape:
     """Points are rows. With ``at_any_step`` the excess is the least of the run, and else its last.
@@ -99,7 +104,7 @@ class Landscape:
     @cached_property
     def resolution(self) -> float:
         """Below this an excess is lost in a curve's rounding error."""
-        return max(1e-12 * self._floor, 1e-280)
+        return max(1e-12 * least_risk(self.setting), 1e-280)
 
     def _work_side_by_side(self, count: int) -> float:
         """Infinite where the recursion on these columns is not the model."""
@@ -146,12 +151,8 @@ class Landscape:
         return search_columns(self.setting, self._modes, _WHOLE_MODES)
 
     @cached_property
-    def _floor(self) -> float:
-        return least_risk(self.setting)
-
-    @cached_property
     def _unresolved(self) -> float:
-        return max(float(self._columns.risk.constant) - self._floor, 0)
+        return unresolved_risk(self.setting, self._columns)
 
     def _in_chunks(
         self, compute: Callable[[Candidates], Floats], points: Floats, modes: int, shape: tuple[int, ...] = ()

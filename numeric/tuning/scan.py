@@ -33,9 +33,11 @@ _SWINGING = 0.01
 _NEAR_BEST = 1.5
 # A mean path that ends at this many times its start has diverged.
 _DIVERGED = 10
+# The most rounds along lines and between them, and the lines beside which each round puts new ones.
 _ROUNDS, _LINE_HALVINGS, _HALVED_LINES = 30, 6, 4
 # The work, as `Landscape` counts it, for placing points, for oscillating points, and for the others.
 _PLACING, _OSCILLATING, _SMOOTH = 5e7, 1.5e8, 6e6
+# However costly a curve is, oscillating points may have this many.
 _FEWEST_CURVES = 30
 
 
@@ -55,7 +57,8 @@ def scanned(
         scan.run()
         if scan.best < best and (confirmed := landscape.excess(scan.best_point)) < best:
             start, best = scan.best_point, confirmed
-    return start if best < first * (1 - _NEGLIGIBLE * (bound is None)) else None
+    needed = first * (1 - _NEGLIGIBLE) if bound is None else bound
+    return start if best < needed else None
 
 
 def phases_between(landscape: Landscape, points: Floats, level: float) -> Floats:
@@ -151,12 +154,13 @@ class _Scan:
     across: int | None
     # For each line, the least that its excess is thought to reach, and how much it swings there.
     lows: dict[float, tuple[float, float]] = field(default_factory=dict)
-    # The work that is left for smooth points, and for oscillating ones.
-    allowances: list[float] = field(init=False)
+    # The work that is left for computing points, by whether they oscillate, and for halving dips.
+    allowances: dict[bool, float] = field(init=False)
     halving_work: float = _PLACING / 3
 
     def __post_init__(self) -> None:
-        self.allowances = [_SMOOTH, max(_OSCILLATING, _FEWEST_CURVES * self.landscape.work_of_excess)]
+        fewest = _FEWEST_CURVES * self.landscape.work_of_excess
+        self.allowances = {False: _SMOOTH, True: max(_OSCILLATING, fewest)}
 
     def run(self) -> None:
         with np.errstate(all="ignore"):
@@ -224,7 +228,7 @@ class _Scan:
         strides = -(-np.bincount(stretches)[stretches] // 3)
         due = due[ranks % strides == strides // 2]
         due, chosen = due[np.argsort(lows[due])], []
-        for oscillates, allowance in enumerate(self.allowances):
+        for oscillates, allowance in self.allowances.items():
             # Some of the work is always kept for later rounds.
             affordable = max(math.ceil(allowance / self.landscape.work_of_excess / 3), 0)
             chosen.append(due[(table.swings[due] > _SWINGING * self.best) == oscillates][:affordable])
@@ -236,7 +240,7 @@ class _Scan:
         lowest = due[table.excesses[due].argmin()]
         if table.excesses[lowest] < self.best * (1 - _SWINGING):
             # The start was not the best, so the smooth points have not been searched already.
-            self.allowances[0] = _SMOOTH
+            self.allowances[False] = _SMOOTH
         if table.excesses[lowest] < self.best:
             self.best, self.best_point = float(table.excesses[lowest]), table.points[lowest]
         return True

@@ -77,6 +77,7 @@ def best_constants(descent: Descent, held: Method, start: Floats | None = None) 
             start = least([start, *(np.r_[start[:index], x, start[index + 1 :]] for x in line)])
     point = descent.descended(plan, start, _ITERATIONS)
     if axes:
+        # The descent ends in the nearest dip, and the scan looks for a deeper one.
         along = next(index for index, axis in enumerate(axes) if axis.name in sizing)
         # Nothing happens in the run at a step of 1/steps² of the limit.
         lowest = min(math.log(min(sizes[2:]) / steps**2) - 2, point[along] - 1)
