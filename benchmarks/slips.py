@@ -237,10 +237,10 @@ def _in_sum(source: str, pieces: tuple[Piece, ...], looser: int, *, takes_factor
             yield Slip("sign", sign.start, sign.end, "+" if is_negative else "-")
             if term is not terms[0] and _can_be_cut(source[sign.start : end]):
                 yield Slip("dropped term", sign.start, end, "")
-        if (takes_factor or sign) and factors[0].role not in ("number", "fraction"):
+        if (takes_factor or sign) and factors[0].role not in ("number", "fraction", r"\infty"):
             yield Slip("factor", start, start, r"\frac{1}{2}" if effect > 0 else "2")
-        for before, piece in pairwise((None, *factors)):
-            is_divisor = before is not None and before.role == "/"
+        for place, piece in enumerate(factors):
+            is_divisor = place > 0 and factors[place - 1].role == "/"
             yield from _in_factor(source, piece, -effect if is_divisor else effect)
 
 
