@@ -29,6 +29,7 @@ from sgdm.numeric.problems.spectrum import MAX_SAMPLES, is_gapless, of_spectrum
 from sgdm.numeric.progress import Progress, silent
 from sgdm.numeric.rates.enclosures import refuse_too_many_digits
 from sgdm.numeric.tuning import heavy_ball as convex
+from sgdm.numeric.tuning import own_noise
 from sgdm.numeric.tuning.axes import Optimum
 from sgdm.numeric.tuning.optimum import best_rate, has_plain_rate, paper_choices
 from sgdm.numeric.tuning.recommendation import keeps_margin, safest_at_step, safest_rate, safety_margin
@@ -282,8 +283,11 @@ def _tuned(
     margin = safety_margin(finer)
     if steps is None:
         best, safe = best_rate(setting, rule, values, digits, progress), None
-        with suppress(InputError):
-            safe = safest_rate(finer, rule, values, progress) if rule.step else None
+        if rule.step and finer == setting and best.inexact and keeps_margin(setting, best.method):
+            safe = best
+        elif rule.step:
+            with suppress(InputError):
+                safe = safest_rate(finer, rule, values, progress)
     else:
         best, safe = _best_and_safest(setting, finer, rule, values, steps, model, progress)
         best, gamma_range, saturation = _with_flatness(setting, best, values, steps, digits, progress)
@@ -387,30 +391,17 @@ def _with_batch_advice(
     tuning = replace(tuning, icr=real(icr, digits), batch_threshold=real(threshold, digits))
     # The full batch's rate is Polyak's only where the risk has no slope, as it has on most data.
     applies = convex.roles(rule) and tuning.steps is None and has_plain_rate(setting)
-    if not applies or setting.problem.has_rows:
+    if not applies or setting.problem.has_rows or setting.law == "hadamard":
         return tuning
-    is_convex = setting.law == "paper"
-    ball = convex.saturating_fraction(spectrum, factor, digits if is_convex else None, progress)
-    if ball is None:
-        return tuning
-    if is_convex:
-        size = None if n is None else math.ceil(to_fraction(ball) * n)
-        return replace(tuning, saturating_batch_fraction=real(ball, digits), saturating_batch_size=size)
-    from sgdm.numeric.tuning.saturation import SATURATION_DIGITS, searched_saturation
-
-    fraction = searched_saturation(setting, factor, float(ball), progress)
+    if setting.law == "paper":
+        fraction = convex.saturating_fraction(spectrum, factor, digits, progress)
+    else:
+        half = setting.problem.batching(Fraction(1, 2), setting.law)
+        fraction = own_noise.saturating_fraction(spectrum, half, factor, digits, progress)
     if fraction is None:
-        warning = (
-            "The spectrum is too ill-conditioned to search for the saturating batch. "
-            "That of the paper's noise needs no search (--batch-noise paper)."
-        )
-        return replace(tuning, warnings=(*tuning.warnings, warning))
-    rows = float(f"{fraction * setting.batching.count:.{SATURATION_DIGITS}g}")
-    return replace(
-        tuning,
-        saturating_batch_fraction=Printed(fraction, SATURATION_DIGITS),
-        saturating_batch_size=min(math.ceil(rows), setting.batching.count),
-    )
+        return tuning
+    size = None if n is None else math.ceil(to_fraction(fraction) * n)
+    return replace(tuning, saturating_batch_fraction=real(fraction, digits), saturating_batch_size=size)
 
 
 def _warnings(setting: Setting, choices: dict[str, Choice], steps: int | None) -> list[str]:

@@ -1,5 +1,6 @@
 """Which batch noise each command takes when none is named, and that each result names it."""
 
+import mpmath
 import numpy as np
 import pytest
 
@@ -57,7 +58,6 @@ def test_a_curve_on_data_names_the_noise_of_its_model(model, noise):
     assert sgdm.loss_curve(data, METHOD, batch_size=2, steps=2, model=model).batch_noise == noise
 
 
-@pytest.mark.slow
 def test_the_saturating_batch_is_found_under_the_default_noise():
     problem = sgdm.PowerLaw(1.5, 60)
     size = sgdm.tune(problem, batch_size=4).saturating_batch_size
@@ -66,3 +66,25 @@ def test_the_saturating_batch_is_found_under_the_default_noise():
         for batch in (60, size, size - 1)
     )
     assert enough <= 2 * full < too_few
+
+
+@pytest.mark.parametrize(
+    ("problem", "batch"),
+    [
+        (sgdm.PowerLaw(2, 30), 2),
+        (sgdm.MarchenkoPastur("1/2", n=8), 1),
+        (sgdm.Eigenvalues([1e-9, 1, 1e9]), 1),
+        (sgdm.Stream([1, "1/100"]), 5),
+    ],
+)
+def test_heavy_balls_optimum_under_own_noise_beats_its_neighbours_in_the_twentieth_digit(problem, batch):
+    tuning = sgdm.tune(problem, batch_size=batch, digits=60)
+    assert tuning.optimum == "global"
+    with mpmath.workdps(80):
+        best = tuning.optimal
+        for by_step, by_damping in [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1)]:
+            near = sgdm.heavy_ball(
+                gamma=best.gamma * (1 + by_step * mpmath.mpf("1e-20")),
+                momentum=1 - (1 - best.momentum) * (1 + by_damping * mpmath.mpf("1e-20")),
+            )
+            assert sgdm.analyze(problem, near, batch_size=batch, digits=60).gap < best.gap

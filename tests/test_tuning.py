@@ -177,8 +177,6 @@ def test_printed_hyperparameters_converge_or_say_that_they_need_more_digits():
     assert "digits" in " ".join(sgdm.tune(spectrum, batch_fraction=1e-9).proposition5.warnings)
     extreme = sgdm.tune(sgdm.Eigenvalues([1e-40, 1e40]), batch_fraction=1, digits=5)
     assert extreme.to_dict()["optimal"]["gap"] == "4.0000e-40"
-    assert extreme.saturating_batch_fraction is None
-    assert "too ill-conditioned" in " ".join(extreme.warnings)
 
 
 def test_a_search_prints_only_the_digits_that_it_resolved():

@@ -70,15 +70,13 @@ def optimal(spectrum: Measure, zeta: Fraction, digits: int | None, progress: Pro
         return polyak(spectrum, zeta, digits)
     problem = optimum.reduction()
 
-    def solve(poles: "_Poles") -> list[arb]:
+    def solve(poles: "Poles") -> list[arb]:
         poles.batch = BALLS.number(zeta)
         poles.alternate("p", problem.largest_p, progress)
         gamma, momentum = poles.evaluate(problem.gamma, problem.momentum)
         return [gamma, momentum]
 
-    gamma, momentum = map(to_fraction, _solved(spectrum, digits, solve))
-    # In float64 sums, a momentum of zero can come out a rounding error below it.
-    return [gamma, Fraction(0) if digits is None and abs(momentum) < 1e-14 else momentum]
+    return [to_fraction(value) for value in solved(spectrum, digits, solve)]
 
 
 def saturating_fraction(
@@ -88,24 +86,25 @@ def saturating_fraction(
     if polyak(spectrum, Fraction(1), digits)[1] == 0:
         return None
 
-    def solve(poles: "_Poles") -> list[arb]:
-        (full_rate,) = of_spectrum(spectrum, Fraction(1), printed.polyak_momentum, precise=False)
-        radius = full_rate ** BALLS.number(1 / (2 * factor))
-        poles.p = (1 - radius) / (1 + radius)
-        # Any poles with u > p²v will do to start from.
-        shrink = (poles.p * (poles.high / poles.low).sqrt()).sqrt()
-        poles.below, poles.above = poles.low * (1 - shrink), poles.high * (1 / shrink - 1)
+    def solve(poles: "Poles") -> list[arb]:
+        poles.hold_radius(radius_of_saturation(spectrum, factor))
         poles.alternate("batch", optimum.reduction().least_zeta, progress)
         return [poles.batch]
 
-    return _solved(spectrum, digits, solve)[0]
+    return solved(spectrum, digits, solve)[0]
 
 
-def _solved(spectrum: Measure, digits: int | None, solve: Callable[["_Poles"], list[arb]]) -> Sequence[arb]:
+def radius_of_saturation(spectrum: Measure, factor: Fraction) -> arb:
+    """The root of the rate that needs ``factor`` times the iterations of the full batch."""
+    (full_rate,) = of_spectrum(spectrum, Fraction(1), printed.polyak_momentum, precise=False)
+    return full_rate ** BALLS.number(1 / (2 * factor))
+
+
+def solved(spectrum: Measure, digits: int | None, solve: Callable[["Poles"], list[arb]]) -> Sequence[arb]:
     def at(bits: int) -> list[arb]:
         # The poles come nearer to the edges as κ grows.
         with working_at(bits + 2 * math.ceil(math.log2(float_conditioning(spectrum)[0]))):
-            return solve(_Poles(averagers(spectrum, rigorous=digits is not None)[-1], bits))
+            return solve(Poles(averagers(spectrum, rigorous=digits is not None)[-1], bits))
 
     if digits is None:
         # Float sums cannot be asked to settle; in balls, the rounds converge quadratically, far past a float.
@@ -113,7 +112,7 @@ def _solved(spectrum: Measure, digits: int | None, solve: Callable[["_Poles"], l
     return settled(at, digits + _SPARE_DIGITS)
 
 
-class _Poles:
+class Poles:
     """The poles u and v, held as distances from the edges, since u can come very near."""
 
     def __init__(self, averager: Averager[arb], bits: int) -> None:
@@ -121,6 +120,12 @@ class _Poles:
         self.low, self.high = averager.edges
         self.below, self.above = self.low / 2, self.high
         self.p = self.batch = arb(0)
+
+    def hold_radius(self, radius: arb) -> None:
+        """Set p, and start from poles that allow it. Any with u > p²v will do."""
+        self.p = (1 - radius) / (1 + radius)
+        shrink = (self.p * (self.high / self.low).sqrt()).sqrt()
+        self.below, self.above = self.low * (1 - shrink), self.high * (1 / shrink - 1)
 
     def alternate(self, unknown: str, formula: Expr, progress: Progress) -> None:
         """Solve the constraint for one unknown, move each pole to its best place, and repeat."""
@@ -140,14 +145,19 @@ class _Poles:
         raise ArithmeticError("The search for the optimum did not converge.")
 
     def evaluate(self, *formulas: Expr) -> list[arb]:
-        one = (arb(1), arb(1))
-        means = (
-            self._mean(line, one) for line in (self._lower_line(self.below), self._upper_line(self.above))
-        )
-        function = BALLS.function(
-            (optimum.p, zeta_symbol, optimum.u, optimum.v, optimum.P, optimum.Q), *formulas
-        )
-        return function(self.p, self.batch, self.low - self.below, self.high + self.above, *means)
+        return BALLS.function(optimum.ARGUMENTS, *formulas)(*self.arguments())
+
+    def arguments(self) -> list[arb]:
+        """The values of `optimum.ARGUMENTS`."""
+        means = (self._mean(line, (arb(1), arb(1))) for line in self._lines())
+        return [self.p, self.batch, self.low - self.below, self.high + self.above, *means]
+
+    def squared_means(self) -> list[arb]:
+        """dP/du and −dQ/dv."""
+        return [self._mean(line, line) for line in self._lines()]
+
+    def _lines(self) -> tuple[tuple[arb, arb], tuple[arb, arb]]:
+        return self._lower_line(self.below), self._upper_line(self.above)
 
     def _lower_line(self, distance: arb) -> tuple[arb, arb]:
         return distance, distance + (self.high - self.low)

@@ -1,6 +1,7 @@
 """The best rate of any rule, by the best method that applies to it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
@@ -8,6 +9,7 @@ from sgdm.numeric.model import Setting
 from sgdm.numeric.problems.spectrum import is_gapless
 from sgdm.numeric.progress import Progress
 from sgdm.numeric.tuning import heavy_ball as convex
+from sgdm.numeric.tuning import own_noise
 from sgdm.numeric.tuning.axes import Optimum
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.rules import Method, UpdateRule, space_of
@@ -31,18 +33,33 @@ def best_rate(
             "At r = 1 the eigenvalues reach down to zero, so every stable setting has rate 1 and none is "
             "best. Tune for a finite run instead (--steps)."
         )
-    roles = convex.roles(rule)
-    is_convex = has_plain_rate(setting) and not (setting.batching.own or setting.has_row_noise)
+    roles, batching = convex.roles(rule), setting.batching
+    is_convex = has_plain_rate(setting) and batching.own >= 0 and not setting.has_row_noise
     if roles and is_convex and not fixed:
-        values = convex.optimal(setting.spectrum, setting.zeta, digits, progress)
-        return Optimum(_as(rule, roles, values), is_exact=True, is_global=True)
+        with suppress(own_noise.UnresolvedError):
+            values = _convex_optimum(setting, digits, progress)
+            return Optimum(_as(rule, roles, values), is_exact=True, is_global=True)
     from sgdm.numeric.tuning.search import best_found
 
     found = best_found(setting, rule, fixed, digits, progress)
     # With Δ fixed, the paper's z·K̃(z) is convex in 1/γ for heavy ball and SGD, so a turning point is best.
     is_sgd = space_of(rule).transfer == (space_of(rule).hyperparameters, (1,), 0)
-    is_unimodal = is_convex and (is_sgd or (roles is not None and roles[1] in fixed))
+    is_unimodal = is_convex and not batching.own and (is_sgd or (roles is not None and roles[1] in fixed))
     return replace(found, is_global=found.is_exact and is_unimodal)
+
+
+def _convex_optimum(setting: Setting, digits: int | None, progress: Progress) -> list[Fraction]:
+    """Heavy ball's γ and Δ. They are found at the batch fraction whose noise in the paper is as loud."""
+    batching = setting.batching
+    zeta = 1 / (1 + batching.shared / batching.zeta**2)
+    if batching.own:
+        gamma, momentum = own_noise.optimal(setting.spectrum, zeta, batching, digits, progress)
+    else:
+        gamma, momentum = convex.optimal(setting.spectrum, zeta, digits, progress)
+    # In float64 sums, a momentum of zero can come out a rounding error below it.
+    if digits is None and abs(momentum) < 1e-14:
+        momentum = Fraction(0)
+    return [gamma * zeta / batching.zeta, momentum]
 
 
 def paper_choices(setting: Setting, rule: UpdateRule, digits: int | None) -> dict[str, Method]:

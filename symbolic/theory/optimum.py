@@ -7,6 +7,10 @@ into partial fractions, and the rate is reached exactly when
     p²v + pν(P + Q) ≤ u,   with P = E[s²/(s − u)], Q = E[s²/(v − s)] and ν = (1 − ζ)/ζ.
 
 At fixed p this is convex in u and in v, and the two separate.
+
+With each mode's own noise, let f = s²/(s − u) + s²/(v − s) and own = τ/n. Then P + Q gives way to the S that
+solves E[f/(S − own·f)] = 1. That S is convex in f, so the problem is still convex at fixed p. The new summand
+is again a multiple of s² over a quadratic in s. In terms of its two poles, u, v and S are explicit.
 """
 
 from dataclasses import dataclass
@@ -28,6 +32,8 @@ from sgdm.symbolic.theory.hurwitz import (
 )
 
 p, u, v, P, Q = (Symbol(name) for name in "puvPQ")
+own = Symbol("own")
+ARGUMENTS = (p, zeta, u, v, P, Q)
 
 
 @dataclass(frozen=True)
@@ -77,3 +83,44 @@ def reduction() -> Reduction:
         largest_p=-2 * constant / (linear + sympy.sqrt(linear**2 - 4 * square * constant)),
         least_zeta=-(zeta * excess).cancel().subs(zeta, 0) / (zeta * excess).cancel().diff(zeta),
     )
+
+
+@dataclass(frozen=True)
+class OwnNoiseReduction:
+    """Formulas in the poles u and v of the summand with own noise, and in P and Q at those poles.
+
+    ζ is the batch fraction whose ν = (1 − ζ)/ζ gives the shared noise, and γ is the step at that ζ.
+    """
+
+    # The greatest p that the poles allow at this ζ, and the greatest ν at this p.
+    largest_p: Expr
+    largest_nu: Expr
+    gamma: Expr
+    momentum: Expr
+    # Positive where the poles belong to some γ and Δ.
+    room: Expr
+
+
+@cache
+def with_own_noise() -> OwnNoiseReduction:
+    """Carry the formulas of `reduction`, whose poles are here called u₀ and v₀, over to the new poles.
+
+    The summand is β·s²/((s − u₀)(v₀ − s) − own·β·s²), with β = (v₀ − u₀)/S. Its denominator is
+    (s − u)(v − s)/room, with room = 1/(1 + own·β). Its mean is 1, which fixes β.
+    """
+    plain = reduction()
+    room = 1 - own * (v - u) / (P + Q)
+    beta = (v - u) / (P + Q) / room
+    total, product = (u + v) / room, u * v / room
+    width = sympy.sqrt(total**2 - 4 * product)
+    point = {u: 2 * product / (total + width), v: (total + width) / 2, P: width / beta, Q: sympy.S.Zero}
+    largest_nu = sympy.cancel(1 / plain.least_zeta - 1)
+    formulas = (plain.largest_p, largest_nu, plain.gamma, plain.momentum)
+    largest_p, largest_nu, step, momentum = (formula.xreplace(point) for formula in formulas)
+    return OwnNoiseReduction(largest_p, largest_nu, step, momentum, room)
+
+
+@cache
+def partial_derivatives(objective: Expr) -> tuple[Expr, ...]:
+    """By u, v, P and Q."""
+    return tuple(objective.diff(name) for name in (u, v, P, Q))
