@@ -1,3 +1,3 @@
 """The version, where every layer can read it."""
 
-__version__ = "1.1.0"
+__version__ = "2.0.0"
