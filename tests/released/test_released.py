@@ -52,6 +52,8 @@ def test_a_stored_object_opens_whole_and_can_be_stored_again(number, name):
         if name == "result-appendix":
             # It stores its verdicts. Its theorems are written anew, with any repairs.
             shown = [text.split("What was proved by machine")[1] for text in shown]
+        if kind != "result":  # What is computed from it names the version that computes.
+            shown[1].pop("version", None)
         assert_kept(*shown, 1e-9)
 
 
@@ -72,8 +74,8 @@ def test_a_command_writes_what_it_wrote(name, cli, tmp_path, monkeypatch):
             store = HERE / f"format{number}"
             stored = json.loads((store / f"{name}.json").read_text())
             assert stored.keys() <= written.keys()
-            for key in MENDED.get(name, ()):
-                del stored[key]
+            for key in ("version", *MENDED.get(name, ())):
+                stored.pop(key, None)
             assert_kept(written, stored, tolerance)
             if writes_csv(name):
                 assert_kept(cells(table), cells(store / f"{name}.csv"), tolerance)
