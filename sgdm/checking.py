@@ -78,6 +78,7 @@ def check(
     rule: UpdateRule = heavy_ball,
     assume: Written | Formula | Iterable[Written | Formula] = (),
     define: str | Iterable[str] | Mapping[Written, Written] = (),
+    declarations: str | PathLike[str] | None = None,
     timeout: float = 10,
     certificates: str | PathLike[str] | None = None,
     progress: Progress = silent,
@@ -91,6 +92,7 @@ def check(
         rule: The rule whose formulas are meant by names such as ``kernel_norm``.
         assume: Hypotheses beyond the draft's, such as "eta <= 1/L".
         define: Abbreviations, as "C = 1 - Delta" or as a mapping. They override the draft's.
+        declarations: A file of lines such as "g_k is a random vector", which say what the prose left unclear.
         timeout: About how many seconds a step gets.
         certificates: A folder, which gets a Coq file for each proved or refuted step that can be exported.
         progress: Called with a task, the units done and the units in all.
@@ -105,7 +107,9 @@ def check(
         raise InputError("Give either a chain such as 'A = B = C' or a file (--file), and not both.")
     folder = None if certificates is None else prepared(certificates)
     with Examination(float(exact(timeout, "The timeout")), progress) as examination:
-        draft = read(chain, file=file, root=root, rule=rule, assume=assume, define=define)
+        draft = read(
+            chain, file=file, root=root, rule=rule, assume=assume, define=define, declarations=declarations
+        )
         steps, claims = examination.verdicts(draft.steps)
         _refuse_if_unread(list(steps.values()), is_whole_draft=draft.is_whole)
         if folder:
@@ -138,15 +142,16 @@ def read(
     rule: UpdateRule = heavy_ball,
     assume: Written | Formula | Iterable[Written | Formula] = (),
     define: str | Iterable[str] | Mapping[Written, Written] = (),
+    declarations: str | PathLike[str] | None = None,
 ) -> Draft:
     """The claims that `check` would judge, for the same arguments."""
     vocabulary = Vocabulary(space_of(checked_rule(rule)))
-    sources = Sources(vocabulary.is_known, None if root is None else Path(root))
+    sources = Sources(vocabulary.is_known, _path(root))
     assumed = _explicit([assume] if isinstance(assume, Written | Formula) else assume)
     assumptions = [draft for part in assumed for draft in sources.parts([part])]
     pairs = define.items() if isinstance(define, Mapping) else ([text] for text in _listed(define))
     definitions = [draft for pair in pairs for draft in sources.parts(_explicit(pair))]
-    drafts = sources.parts(_explicit(chain)) if file is None else [sources.file(Path(file))]
+    drafts = sources.drafts(_explicit(chain), _path(file), _path(declarations))
     claims = Claims([*definitions, *assumptions, *drafts], vocabulary)
     context = given_context(claims, definitions, assumptions, carried_by([*chain, *assumed]))
     given, reader = context.extended(), Reader(claims)
@@ -160,6 +165,10 @@ def read(
         stated(claims, given, (step for step in steps if isinstance(step, Claim))),
         is_whole=file is not None or claims.is_in_prose,
     )
+
+
+def _path(name: str | PathLike[str] | None) -> Path | None:
+    return None if name is None else Path(name)
 
 
 def _listed(texts: str | Iterable[str]) -> Iterable[str]:

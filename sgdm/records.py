@@ -18,7 +18,7 @@ R = TypeVar("R", bound=Recorded)
 
 _WITHOUT_EFFECT = {"progress", "certificates"}
 # These are never numbers, whatever they look like.
-_TEXTS = {"chain", "file", "root", "assume", "define", "ids"}
+_TEXTS = {"chain", "file", "root", "assume", "define", "declarations", "ids"}
 
 
 def recorded(function: Callable[P, R]) -> Callable[P, R]:

@@ -33,6 +33,10 @@ def command(
         list[str] | None,
         typer.Option("--define", metavar="NAME=FORMULA", help="An abbreviation of the draft. Repeatable."),
     ] = None,
+    declarations: Annotated[
+        Path | None,
+        typer.Option("--declarations", metavar="FILE", help="Lines such as 'g_k is a random vector'."),
+    ] = None,
     timeout: Annotated[
         float, typer.Option("--timeout", metavar="SECONDS", help="When to give up on a step.")
     ] = 10,
@@ -50,6 +54,7 @@ def command(
             rule=chosen_rule(method, rule, step),
             assume=assume or (),
             define=define or (),
+            declarations=declarations,
             timeout=timeout,
             certificates=certificates,
             progress=progress,

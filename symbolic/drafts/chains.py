@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 from sympy import Expr
 
 from sgdm.symbolic.drafts.terms import Kind
+from sgdm.symbolic.errors import InputError
 
 MAX_DRAFT_LENGTH = 1_000_000
 
@@ -16,6 +17,8 @@ DEFINING = (":=", "=:")
 ARROWS = "⇒⇐⇔"
 # Signs that split a chain but are no step that the provers can judge.
 VAGUE = "≈∼≃≅∝≪≫≲≳→∈⊂≡⪯⪰" + ARROWS
+# What follows the sign of a comment that declares something.
+DECLARING = r"[ \t]*(?i:sgdm)[ \t]*:"
 
 
 class Place(NamedTuple):
@@ -29,6 +32,24 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return f"line {self.line}" + (f" of {self.file}" if self.file else "")
+
+
+@dataclass(frozen=True)
+class Comment:
+    """Declarations as they were typed at a ``place``.
+
+    They apply from the ``target``, which is a line or a label, or else to the whole draft.
+    """
+
+    place: Place
+    text: str
+    target: Place | str | None = None
+
+    def misplaced(self) -> InputError:
+        target = f"label {self.target}" if isinstance(self.target, str) else self.target
+        return InputError(
+            f"{self.place.opening}: the draft has no {target} for this declaration to apply at."
+        )
 
 
 @dataclass(frozen=True)
@@ -109,6 +130,7 @@ class Formula:
     chains: list[Chain]
     displayed: bool = True
     lead: str = ""
+    comments: list[Comment] = field(default_factory=list)  # since an earlier display of its sentence
 
 
 @dataclass
@@ -139,7 +161,7 @@ class Block:
     """A statement is a lemma or the like, and ``cites`` names the statement that a proof is of."""
 
     kind: BlockKind = "section"
-    items: list["Block | Sentence | Gap"] = field(default_factory=list)
+    items: list["Block | Sentence | Gap | Comment"] = field(default_factory=list)
     labels: set[str] = field(default_factory=set)
     cites: set[str] = field(default_factory=set)
 
@@ -148,6 +170,15 @@ class Block:
             if isinstance(item, Block):
                 yield from item.sentences()
             elif isinstance(item, Sentence):
+                yield item
+
+    def comments(self) -> Iterator[Comment]:
+        for item in self.items:
+            if isinstance(item, Block):
+                yield from item.comments()
+            elif isinstance(item, Sentence):
+                yield from (comment for formula in item.formulas for comment in formula.comments)
+            elif isinstance(item, Comment):
                 yield item
 
     def chains(self) -> Iterator[Chain]:

@@ -103,6 +103,7 @@ class Unread:
     can_equate: bool = True
     is_claim: bool = False
     is_description: bool = False  # in words, of a name that is no function
+    is_prose: bool = False  # in words, and not in a formula
 
 
 @dataclass(frozen=True)

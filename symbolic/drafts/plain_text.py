@@ -1,7 +1,7 @@
 """Drafts in plain text: one chain to a line."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import sympy
@@ -9,7 +9,17 @@ from sympy import Basic, Expr, Symbol
 from sympy.core.function import AppliedUndef
 
 from sgdm.symbolic.drafts import terms
-from sgdm.symbolic.drafts.chains import VAGUE, Block, Chain, Domain, Formula, Place, Sentence
+from sgdm.symbolic.drafts.chains import (
+    DECLARING,
+    VAGUE,
+    Block,
+    Chain,
+    Comment,
+    Domain,
+    Formula,
+    Place,
+    Sentence,
+)
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.parsing import FUNCTIONS, parse_expression
 from sgdm.symbolic.symbols import Mean, bare_name
@@ -87,12 +97,18 @@ def _indexed(name: str) -> Expr:
     return terms.Sub(symbol, *found) if found else symbol
 
 
-def plain_draft(text: str, file: str | None = None) -> Block:
+def plain_draft(
+    text: str, file: str | None = None, comments: Sequence[Comment] = (), first_line: int = 1
+) -> Block:
     """A line goes on from the last if a sign or an open bracket joins them."""
     chains: list[Chain] = []
-    for number, line in enumerate(text.splitlines(), start=1):
+    comments = list(comments)
+    for number, line in enumerate(text.splitlines(), start=first_line):
         place = Place(number, file)
-        for index, statement in enumerate(_statements(line.partition("#")[0])):
+        formula, *declared = re.split(rf"[#%]+{DECLARING}", line, maxsplit=1)
+        if declared and "#" not in formula:
+            comments.append(Comment(place, declared[0], place))
+        for index, statement in enumerate(_statements(formula.partition("#")[0])):
             content = statement.strip().rstrip(".")
             if not content:
                 continue
@@ -114,7 +130,18 @@ def plain_draft(text: str, file: str | None = None) -> Block:
             formulas[-1].chains.append(chain)
         else:
             formulas.append(Formula([chain]))
-    return Block(items=[Sentence([formula]) for formula in formulas])
+    return _with_comments(formulas, comments, file)
+
+
+def _with_comments(formulas: list[Formula], comments: list[Comment], file: str | None) -> Block:
+    """Each comment comes before the formula that reaches its line."""
+    by_line: list[tuple[int, Sentence | Comment]] = []
+    for comment in comments:
+        if not isinstance(comment.target, Place) or comment.target.file != file:
+            raise comment.misplaced()
+        by_line.append((comment.target.line, comment))
+    by_line += [(formula.chains[-1].sides[-1].place.line, Sentence([formula])) for formula in formulas]
+    return Block(items=[item for _, item in sorted(by_line, key=lambda pair: pair[0])])
 
 
 def _statements(line: str) -> list[str]:

@@ -2,13 +2,25 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import sympy
 from sympy import Basic, Expr, Symbol
 
-from sgdm.symbolic.drafts.chains import Block, Chain, Domain, Formula, Place, Sentence, Side
+from sgdm.symbolic.drafts import markdown
+from sgdm.symbolic.drafts.chains import (
+    DECLARING,
+    Block,
+    Chain,
+    Comment,
+    Domain,
+    Formula,
+    Place,
+    Sentence,
+    Side,
+)
+from sgdm.symbolic.drafts.declarations import side_file
 from sgdm.symbolic.drafts.latex.document import latex_draft
 from sgdm.symbolic.drafts.latex.names import IsKnown
 from sgdm.symbolic.drafts.latex.project import Project
@@ -27,8 +39,26 @@ class Sources:
     is_known: IsKnown
     root: Path | None = None
 
-    def file(self, path: Path) -> Block:
+    def drafts(self, parts: Sequence[object], file: Path | None, declarations: Path | None) -> list[Block]:
+        """Those in the file, or else in the parts, with what a file of declarations says of them."""
+        comments = list(side_file(Project().text(declarations), declarations.name)) if declarations else []
+        placed = [comment for comment in comments if comment.target is not None]
+        opening = Block(items=[comment for comment in comments if comment.target is None])
+        if file is not None:
+            return [opening, self.file(file, placed)]
+        if placed:
+            raise InputError(
+                f"{placed[0].place.opening}: a line or a label can be named only in a draft's file."
+            )
+        return [opening, *self.parts(parts)]
+
+    def file(self, path: Path, comments: Sequence[Comment] = ()) -> Block:
         project = Project(path, self.root)
+        for comment in comments:
+            target = comment.target
+            if isinstance(target, Place):
+                target = Place(target.line, target.file or project.name)
+            project.comments.append(replace(comment, target=target))
         return self._draft(project.text(path), project)
 
     def text(self, text: str) -> Block:
@@ -36,8 +66,14 @@ class Sources:
         return self._draft(project.counted(text), project)
 
     def _draft(self, text: str, project: Project) -> Block:
-        is_latex = re.search(r"[\\$&]|\^\{", re.sub(r"(?m)^\s*#.*|\s# .*", "", text))
-        return latex_draft(text, self.is_known, project) if is_latex else plain_draft(text, project.name)
+        uncommented = re.sub(rf"(?m)^\s*#.*|\s# .*|[#%]{DECLARING}.*", "", text)
+        if not re.search(r"[\\$&]|\^\{|(```|~~~) ?\{?math|<!--", uncommented):
+            return plain_draft(text, project.name, project.comments)
+        suffix = Path(project.name or "").suffix.lower()
+        if suffix in markdown.SUFFIXES or (suffix != ".tex" and markdown.looks_like_markdown(text)):
+            text, comments = markdown.as_latex(text, project.name)
+            project.comments += comments
+        return latex_draft(text, self.is_known, project)
 
     def parts(self, parts: Sequence[object]) -> list[Block]:
         """Statements one after another, or one chain of expressions that should be equal."""

@@ -54,5 +54,5 @@ class Premise:
 
     line: int
     file: str | None
-    role: Literal["definition", "hypothesis", "remark", "unread"]
+    role: Literal["definition", "hypothesis", "remark", "unread", "declaration", "skipped"]
     text: str

@@ -83,11 +83,14 @@ class Doubts:
             if (stem(leaf) in remaining or not written.is_Equality) and not self._is_explained(leaf):
                 yield leaf
         calls = sorted({leaf for leaf in leaves(self.remainder) if isinstance(leaf, Call)}, key=str)
-        if calls[1:] and not self.used and not self._is_identity:
+        is_arbitrary = set(map(stem, calls)) <= self.at.claim.named("arbitrary")
+        if calls[1:] and not self.used and not self._is_identity and not is_arbitrary:
             yield calls[0]
 
     def _is_explained(self, leaf: Expr) -> bool:
         claim, written, name = self.at.claim, self.at.unfolded, stem(leaf)
+        if name in claim.named("arbitrary"):
+            return True
         is_in_facts = any(leaf in set(leaves(fact.statement)) for fact in self.used)
         is_shared = name in stems(written.lhs) & stems(written.rhs)
         is_telescope = is_shared and written.is_Equality and written.has(terms.Summed)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
-from sgdm.symbolic.drafts.chains import Block, BlockKind, Formula, Gap, Sentence
+from sgdm.symbolic.drafts.chains import Block, BlockKind, Comment, Formula, Gap, Sentence
 from sgdm.symbolic.drafts.latex.layout import references
-from sgdm.symbolic.drafts.latex.macros import MISSING, expanded
+from sgdm.symbolic.drafts.latex.macros import MISSING, end_of, expanded
 from sgdm.symbolic.drafts.latex.names import IsKnown, stems_in
 from sgdm.symbolic.drafts.latex.project import Project
 from sgdm.symbolic.drafts.latex.rows import Rows
@@ -44,16 +44,48 @@ class _Math:
     is_displayed: bool
 
 
-_Part = Token | _Math | Gap
+_Part = Token | _Math | Gap | Comment
 
 
 def latex_draft(source: str, is_known: IsKnown, project: Project | None = None) -> Block:
     """If the source marks no formula, it is one."""
+    project = project or Project()
     tokens = expanded(source, project)
     parts = list(_parts(_body(tokens)))
     if all(isinstance(part, Token) for part in parts) and tokens and r"\begin{document}" not in source:
         parts = [_Math(tokens, is_displayed=True)]
-    return _Outline(is_known, _theorem_titles(tokens)).of(parts)
+    parts.append(Token(r"\par", end_of(source, project.name)))
+    return _Outline(is_known, _theorem_titles(tokens)).of(_with_comments(parts, project.comments, tokens))
+
+
+def _with_comments(parts: list[_Part], comments: list[Comment], tokens: list[Token]) -> list[_Part]:
+    """Each comment comes before the first formula that reaches its line, or else after that line."""
+    if not comments:
+        return parts
+    labels = {
+        spelt(tokens[index + 2 : index + 200]).partition("}")[0]: token.place
+        for index, token in enumerate(tokens)
+        if token.text == r"\label"
+    }
+    # For each file, the positions of its parts, with the last line whose comments come before each.
+    reaches: dict[str | None, list[tuple[int, int]]] = {}
+    for position, part in enumerate(parts):
+        if isinstance(part, Token):
+            reaches.setdefault(part.place.file, []).append((position, part.place.line - 1))
+        elif isinstance(part, _Math) and part.tokens:
+            last = part.tokens[-1].place
+            reaches.setdefault(last.file, []).append((position, last.line))
+    before: dict[int, list[Comment]] = {}
+    for comment in comments:
+        target = labels.get(comment.target) if isinstance(comment.target, str) else comment.target
+        if target is None:
+            raise comment.misplaced()
+        later = (position for position, line in reaches.get(target.file, []) if line >= target.line)
+        found = next(later, None)
+        if found is None and target != comment.place:
+            raise comment.misplaced()
+        before.setdefault(found or 0, []).append(comment)  # A file of the preamble has no parts.
+    return [each for position, part in enumerate(parts) for each in (*before.get(position, []), part)]
 
 
 def _body(tokens: list[Token]) -> list[Token]:
@@ -163,6 +195,7 @@ class _Outline:
         self.displays = Rows(is_known)
         self.open: list[tuple[str, Block]] = [("", Block())]
         self.sentence, self.words = Sentence(), list[Token]()
+        self.comments: list[Comment] = []  # since the last display of the sentence
 
     def of(self, parts: list[_Part]) -> Block:
         for is_prose, run in groupby(parts, lambda part: isinstance(part, Token)):
@@ -175,6 +208,8 @@ class _Outline:
                 elif isinstance(part, Gap):
                     self.end_sentence()
                     self.block.items.append(part)
+                elif isinstance(part, Comment):
+                    (self.comments if self.sentence.has_display else self.block.items).append(part)
         self.end_sentence()
         return self.open[0][1]
 
@@ -184,7 +219,8 @@ class _Outline:
 
     def formula(self, math: _Math) -> None:
         chains = (self.displays if math.is_displayed else Rows(self.is_known)).chains(math.tokens)
-        self.sentence.formulas.append(Formula(chains, math.is_displayed, self.taken_words()))
+        self.sentence.formulas.append(Formula(chains, math.is_displayed, self.taken_words(), self.comments))
+        self.comments = []
         if len(self.sentence.formulas) == _MAX_FORMULAS or re.search(
             r"(?<!\\right)(?<!\.\.)\.(\s|\\[a-z\\]+(\{[^{}]*\})?)*$", spelt(math.tokens[-60:])
         ):
@@ -265,4 +301,5 @@ class _Outline:
         self.sentence.tail = self.taken_words()
         if self.sentence.formulas or self.sentence.tail:
             self.block.items.append(self.sentence)
-        self.sentence = Sentence()
+        self.block.items += self.comments
+        self.sentence, self.comments = Sentence(), []

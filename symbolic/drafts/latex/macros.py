@@ -5,8 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
+from sgdm.symbolic.drafts.chains import Place
 from sgdm.symbolic.drafts.latex.project import NotFollowed, Project
-from sgdm.symbolic.drafts.latex.tokens import Stream, Token, braced, canonical, commands, lexed, spelt
+from sgdm.symbolic.drafts.latex.tokens import (
+    Stream,
+    Token,
+    braced,
+    canonical,
+    commands,
+    declaring_comments,
+    lexed,
+    spelt,
+)
 from sgdm.symbolic.errors import InputError
 
 MAX_MACRO_TOKENS = 1_000_000
@@ -54,6 +64,11 @@ def expanded(source: str, project: Project | None = None) -> list[Token]:
     return expander.run(source)
 
 
+def end_of(source: str, file: str | None) -> Place:
+    """The line after a file's last."""
+    return Place(len(source.splitlines()) + 1, file)
+
+
 @cache
 def _usual() -> dict[str, _Macro]:
     expander = _Expander(Project(), {})
@@ -70,7 +85,7 @@ class _Expander:
         self.budget = MAX_MACRO_TOKENS
 
     def run(self, source: str) -> list[Token]:
-        self.stream = Stream(lexed(source, self.project.name))
+        self.stream = Stream(self.lexed(source, self.project.name))
         while self.stream:
             token = self.stream.pop()
             if not token.text.startswith("\\"):
@@ -84,6 +99,11 @@ class _Expander:
             if self.budget < 0 or token.depth > _MAX_NESTING:
                 raise InputError(f"On {token.place}, the macro {token.text} expands without end.")
         return self.tokens
+
+    def lexed(self, source: str, file: str | None) -> list[Token]:
+        """Declarations are kept apart from the tokens, since a macro could swallow them."""
+        self.project.comments += declaring_comments(source, file)
+        return list(lexed(source, file))
 
     def command(self, token: Token) -> None:
         text, stream = token.text, self.stream
@@ -135,6 +155,7 @@ class _Expander:
         text = token.text
         if text == _END_OF_FILE:
             self.project.leave()
+            self.tokens.append(token.reading(r"\relax"))  # A declaration at the file's end goes before it.
         elif text in (r"\input", r"\include", r"\subfile", r"\import"):
             try:
                 self.enter("/".join(self.file_name() for _ in range(1 + (text == r"\import"))), ".tex")
@@ -154,7 +175,8 @@ class _Expander:
         return True
 
     def enter(self, name: str, suffix: str) -> None:
-        self.stream.push([*lexed(*self.project.enter(name, suffix)), Token(_END_OF_FILE)])
+        source, file = self.project.enter(name, suffix)
+        self.stream.push([*self.lexed(source, file), Token(_END_OF_FILE, end_of(source, file))])
 
     def file_name(self) -> str:
         tokens = []

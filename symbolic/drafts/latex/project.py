@@ -5,7 +5,7 @@ from os.path import realpath
 from pathlib import Path
 
 from sgdm.symbolic.decoding import NotText, as_text
-from sgdm.symbolic.drafts.chains import MAX_DRAFT_LENGTH
+from sgdm.symbolic.drafts.chains import MAX_DRAFT_LENGTH, Comment
 from sgdm.symbolic.errors import InputError
 
 _TOO_LARGE = f"The draft is too large: the limit is {MAX_DRAFT_LENGTH:,} characters."
@@ -28,6 +28,7 @@ class Project:
         self._folders = [Path(realpath(folder)) for folder in (main and main.parent, root) if folder]
         self._open = [Path(realpath(main))] if main else []
         self._left = MAX_DRAFT_LENGTH
+        self.comments: list[Comment] = []  # those that declare something, in all of the files
 
     def text(self, path: Path) -> str:
         # No encoding takes more than four bytes for a character, or for its mark at the start.

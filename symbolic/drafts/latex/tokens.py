@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from sgdm.symbolic.drafts.chains import Place
+from sgdm.symbolic.drafts.chains import DECLARING, Comment, Place
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.parsing import MAX_DEPTH, canonical_name
 
@@ -164,6 +164,16 @@ def lexed(source: str, file: str | None = None) -> Iterator[Token]:
         if "\n" in match[0]:
             place = Place(place.line + match[0].count("\n"), file)
         spaced = match["skip"] is not None
+
+
+def declaring_comments(source: str, file: str | None) -> Iterator[Comment]:
+    if not re.search(f"%{DECLARING}", source):
+        return
+    line = 1
+    for match in _TOKEN.finditer(source):
+        if declared := re.match(f"%+{DECLARING}(.*)", match[0]):
+            yield Comment(Place(line, file), declared[1], Place(line, file))
+        line += match[0].count("\n")
 
 
 def canonical(token: Token) -> Token:

@@ -47,6 +47,11 @@ class Clause:
         return self.claims.premises(self.scope.context)
 
     @property
+    def formulas(self) -> list[Formula]:
+        formulas = [member.formula for member in self.members]
+        return [*formulas, self.display] if self.display else formulas
+
+    @property
     def lingers(self) -> bool:
         is_passing = any(member.cue == Cue.PASSING for member in self.members)
         has_display = bool(self.display) or any(member.formula.displayed for member in self.members)

@@ -89,7 +89,17 @@ class Context:
 
     @property
     def unread(self) -> list[Unread]:
-        return [entry for entry in self.entries if isinstance(entry, Unread)]
+        """A declaration replaces the unread words on its name, and with "any" the unread formulas too."""
+        declared = {stem(said.name) for said in self.declarations if said.trait == "declared"}
+        arbitrary = {stem(said.name) for said in self.declarations if said.trait == "arbitrary"}
+        found = []
+        for entry in (entry for entry in self.entries if isinstance(entry, Unread)):
+            names = entry.names - (declared if entry.is_prose else arbitrary)
+            if names == entry.names:
+                found.append(entry)
+            elif names:
+                found.append(replace(entry, names=names))
+        return found
 
     @property
     def declarations(self) -> list[Declaration]:
@@ -97,7 +107,9 @@ class Context:
 
     @property
     def kinds(self) -> dict[str, Kind]:
-        return {stem(said.name): said.kind for said in self.declarations if said.kind}
+        """The author's declarations come before the prose."""
+        in_order = sorted(self.declarations, key=lambda said: said.trait == "declared")
+        return {stem(said.name): said.kind for said in in_order if said.kind}
 
     @property
     def freed(self) -> set[tuple[Basic, Aspect]]:

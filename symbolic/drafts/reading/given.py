@@ -1,17 +1,20 @@
-"""What the user defines and assumes beside a draft."""
+"""What the user defines, assumes and declares beside a draft's own words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import sympy
-from sympy import Basic
+from sympy import Basic, Expr, Symbol
 
 from sgdm.symbolic.drafts.chains import CHECKED, Block, Chain
+from sgdm.symbolic.drafts.declarations import Declared, refusal
 from sgdm.symbolic.drafts.facts import Claim, Definition, Fact, Unread, can_be_defined
 from sgdm.symbolic.drafts.reading.claims import Claims
-from sgdm.symbolic.drafts.reading.context import Context, Entry, sequence_indices
+from sgdm.symbolic.drafts.reading.context import Context, Declaration, Entry, sequence_indices
+from sgdm.symbolic.drafts.reading.conventions import ASPECTS
 from sgdm.symbolic.drafts.reading.premises import Premises, quoted
-from sgdm.symbolic.drafts.terms import stem, stems
+from sgdm.symbolic.drafts.reading.properties import FUNCTION_TRAITS, kind_declared
+from sgdm.symbolic.drafts.terms import Call, Kind, stem, stems
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.printing import plain
 
@@ -72,10 +75,59 @@ def _assumed(chain: Chain, read: Premises) -> list[Entry]:
             if found.is_recurrence or (is_new_meaning and not read.vocabulary.is_equation(found))
             else entries
         )
-    for index, entry in enumerate(entries):  # The user's a_k > 0 is meant for every k.
-        entries[index] = (
-            replace(entry, general=sequence_indices(entry.statement)) if isinstance(entry, Fact) else entry
-        )
     if not entries or any(isinstance(entry, Unread) for entry in entries):
         raise InputError(f"An assumption is a relation such as Omega > 0; {quoted(chain)} is not.")
+    return list(map(_at_every_index, entries))
+
+
+def _at_every_index(entry: Entry) -> Entry:
+    """The user's a_k > 0 is meant for every k."""
+    if isinstance(entry, Fact) and not entry.general:
+        return replace(entry, general=sequence_indices(entry.statement))
+    return entry
+
+
+def declared_entries(said: Declared, read: Premises) -> list[Entry]:
+    """What a declaration adds to the context, or an InputError that names its line."""
+    try:
+        entries = [entry for chain in said.relations for entry in _related(chain, read)]
+        for side in said.names:
+            name = read.notation.term(side, read.declared)
+            if not stem(name):
+                raise InputError(f"`{side.source}` is not a name")
+            entries += _described(name, said, read) if said.traits else []
+    except InputError as error:
+        raise refusal(said.place, said.text, str(error)) from None
     return entries
+
+
+def _related(chain: Chain, read: Premises) -> Iterator[Entry]:
+    """A relation is about the first name that is a whole side of it."""
+    yield from _assumed(chain, read)
+    sides = chain.sides[:1] if "∈" in chain.relations else chain.sides
+    names = (read.notation.term(side, read.declared) for side in sides)
+    if (subject := next(filter(stem, names), None)) is not None:
+        yield Declaration(subject, trait="declared")
+
+
+def _described(name: Expr, said: Declared, read: Premises) -> Iterator[Entry]:
+    words = {trait.word for trait in said.traits}
+    kind = kind_declared(words)
+    if isinstance(name, Call) and words & FUNCTION_TRAITS:
+        name = name.args[0]
+    if {"random", "fixed"} <= words or (
+        kind != Kind.SCALAR and words & {"positive", "nonnegative", "negative"}
+    ):
+        raise InputError("Its words do not go together")
+    yield Declaration(name, kind, "declared")
+    for word, side in said.traits:
+        if word == "fixed":  # It is said of x_k, and not of x_{k+1}.
+            yield Declaration(Symbol(plain.text(name)), trait=word)
+        elif word == "arbitrary":
+            yield Declaration(name, trait=word, frees=ASPECTS)
+        else:
+            parameter = None if side is None else read.notation.term(side, read.declared)
+            for entry in read.with_trait(word, name, parameter, said.text):
+                if isinstance(entry, Unread):
+                    raise InputError(f"The word `{word}` is not read of a function; write a relation")
+                yield _at_every_index(entry)

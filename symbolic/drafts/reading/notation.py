@@ -8,10 +8,11 @@ from sympy import Basic, Expr, Symbol
 
 from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.chains import CHECKED, DEFINING, Block, Chain, Formula, Link, Sentence, Side
+from sgdm.symbolic.drafts.declarations import Declared, parse_declarations
 from sgdm.symbolic.drafts.reading import inference, prose
 from sgdm.symbolic.drafts.reading.descriptions import descriptions
 from sgdm.symbolic.drafts.reading.kinds import Kinds, is_bold
-from sgdm.symbolic.drafts.reading.properties import KINDS
+from sgdm.symbolic.drafts.reading.properties import FUNCTION_TRAITS, KINDS, kind_declared
 from sgdm.symbolic.drafts.terms import Kind, relation, stem
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.printing import plain
@@ -26,14 +27,26 @@ class Notation:
     def __init__(self, drafts: list[Block], quantities: set[str], functions: set[str]) -> None:
         self._read: dict[int, Expr | InputError] = {}
         self.kinds = Kinds(functions=set(functions), quantities=set(quantities))
+        known = quantities | functions
+        self.declared = {
+            comment: parse_declarations(comment.text, comment.place, known.__contains__)
+            for draft in drafts
+            for comment in draft.comments()
+        }
+        declarations = [said for each in self.declared.values() for said in each]
         for draft in drafts:
             self._learn_declarations(draft)
+        for said in declarations:
+            self._learn_declared(said)
         formulas = [
             formula for draft in drafts for sentence in draft.sentences() for formula in sentence.formulas
         ]
         formulas.sort(key=lambda formula: not formula.displayed)  # Displays are written with more care.
         self.statements = [found for f in formulas for chain in f.chains for found in self._statements(chain)]
-        inference.learn(self.kinds, self.statements)
+        related = [
+            found for said in declarations for chain in said.relations for found in self._statements(chain)
+        ]
+        inference.learn(self.kinds, [*self.statements, *related])
 
     def raw(self, side: Side) -> Expr:
         if id(side) not in self._read:
@@ -92,6 +105,15 @@ class Notation:
             else:
                 yield from (side for side in sides if not stem(side))
 
+    def _learn_declared(self, said: Declared) -> None:
+        words = {trait.word for trait in said.traits}
+        for name in self.subjects(Formula([Chain([side]) for side in said.names])):
+            if words & FUNCTION_TRAITS:
+                self.kinds.functions.add(stem(name))
+            if (kind := kind_declared(words)) and not is_bold(name):
+                self.kinds.table.setdefault(stem(name), kind)
+                self.kinds.declared.add(stem(name))
+
     def _learn_declarations(self, draft: Block) -> None:
         declared: list[tuple[Expr, Kind]] = []
         for sentence in draft.sentences():
@@ -99,7 +121,7 @@ class Notation:
             for said in descriptions(sentence):
                 names = list(self.subjects(sentence.formulas[said.subject]))
                 declared += [(name, KINDS[said.trait]) for name in names if said.trait in KINDS]
-                if said.trait in ("function", "convex", "smooth", "strongly convex"):
+                if said.trait in FUNCTION_TRAITS:
                     self.kinds.functions |= set(map(stem, names))
         for left, sign, right in (link for chain in draft.chains() for link in chain.links()):
             with suppress(InputError):

@@ -123,9 +123,9 @@ class Premises:
         for raw in self.notation.subjects(sentence.formulas[said.subject]):
             with suppress(InputError):
                 name = inference.typed(raw, self.notation.kinds, self.declared)
-                yield from self._trait(said.trait, name, parameter, f"{plain.text(name)} {verb}{words}")
+                yield from self.with_trait(said.trait, name, parameter, f"{plain.text(name)} {verb}{words}")
 
-    def _trait(self, trait: str, name: Expr, parameter: Expr | None, text: str) -> Iterator[Entry]:
+    def with_trait(self, trait: str, name: Expr, parameter: Expr | None, text: str) -> Iterator[Entry]:
         is_function = stem(name) in self.notation.kinds.functions
         if not trait or (is_function and trait in ("positive", "nonnegative", "negative")):
             yield Unread(
@@ -133,6 +133,7 @@ class Premises:
                 stems(name),
                 not is_function or bool(_STRUCTURE.search(text)),
                 is_description=not is_function,
+                is_prose=True,
             )
             if not re.search(_USUAL_ROLES, text):  # It is not the quantity that our conventions are for.
                 self.vocabulary.shadow([name] * (stem(name) == "pi"))

@@ -10,8 +10,17 @@ from sgdm.symbolic.drafts.terms import Call, Gradient, Inner, Kind, Norm, relati
 
 KINDS = {"matrix": Kind.MATRIX, "symmetric": Kind.MATRIX, "semidefinite": Kind.MATRIX, "vector": Kind.VECTOR}
 KINDS |= dict.fromkeys(["positive", "nonnegative", "negative", "whole", "natural", "real"], Kind.SCALAR)
+FUNCTION_TRAITS = frozenset(["function", "convex", "smooth", "strongly convex"])
 
 _SIGNS = {"positive": ">", "nonnegative": ">=", "negative": "<", "natural": ">="}
+
+
+def kind_declared(traits: set[str]) -> Kind | None:
+    """The kind that the words of one declaration give together, as "a real matrix" does."""
+    kinds = {KINDS[trait] for trait in traits if trait in KINDS}
+    if "number" in traits:
+        kinds.add(Kind.SCALAR)
+    return next((kind for kind in (Kind.MATRIX, Kind.VECTOR, Kind.SCALAR) if kind in kinds), None)
 
 
 def meaning(trait: str, subject: Expr, parameter: Expr | None, text: str) -> list[Fact]:

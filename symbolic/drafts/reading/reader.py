@@ -1,16 +1,15 @@
 """Walking through a draft's blocks: what each adds to the context, and how far that reaches."""
 
-from itertools import zip_longest
-
-from sgdm.symbolic.drafts.chains import Block, Gap, Sentence
+from sgdm.symbolic.drafts.chains import Block, Comment, Gap, Sentence
 from sgdm.symbolic.drafts.facts import Fact, Unread
 from sgdm.symbolic.drafts.reading import prose
 from sgdm.symbolic.drafts.reading.claims import Claims
 from sgdm.symbolic.drafts.reading.clauses import clauses_of
 from sgdm.symbolic.drafts.reading.context import Context, Entry, as_remarks, is_value
 from sgdm.symbolic.drafts.reading.displays import Display
+from sgdm.symbolic.drafts.reading.given import declared_entries
 from sgdm.symbolic.drafts.reading.scopes import Record, Scope
-from sgdm.symbolic.drafts.steps import Step
+from sgdm.symbolic.drafts.steps import Premise, Step
 
 
 class Reader:
@@ -26,14 +25,29 @@ class Reader:
         self._block(Scope(draft, context, self.record))
 
     def _block(self, scope: Scope) -> None:
-        for item, following in zip_longest(scope.block.items, scope.block.items[1:]):
+        text = [item for item in scope.block.items if not isinstance(item, Comment)]
+        later = iter(text[1:])
+        for item in scope.block.items:
+            if isinstance(item, Comment):
+                self._comment(item, scope)
+                continue
+            following = next(later, None)
             if isinstance(item, Sentence):
                 self._sentence(item, scope, self._reasons(following, scope) if item.has_display else [])
             elif isinstance(item, Gap):
                 self.record.steps.append(Step.unread(item.place, f"{item.place.opening}: {item.reason}"))
-                scope.add([Unread(f"the text on {item.place}", item.names)] * bool(item.names))
+                scope.add(
+                    [Unread(f"the text on {item.place}", item.names, is_prose=True)] if item.names else []
+                )
             else:
                 self._inner_block(item, scope)
+
+    def _comment(self, comment: Comment, scope: Scope) -> None:
+        for said in self.claims.notation.declared[comment]:
+            entries = self.claims.allowed(declared_entries(said, self.claims.premises(scope.context)))
+            scope.add(entries)
+            scope.declared += entries
+            self.record.premises[Premise(*said.place, "declaration", said.text)] = None
 
     def _inner_block(self, block: Block, outer: Scope) -> None:
         scope = Scope(block, outer.context.extended(), self.record, cites=set(block.cites))
@@ -44,7 +58,10 @@ class Reader:
             self._unproved = None
         self._block(scope)
         if block.kind == "section":
-            outer.add(list(filter(_outlasts_a_section, scope.said)))
+            said = list(scope.said)
+            for entry in scope.declared:
+                said.remove(entry)
+            outer.add(list(filter(_outlasts_a_section, said)))
             return
         self.record.labelled |= {label: [*scope.said, *scope.lines] for label in block.labels}
         if block.kind == "statement":
@@ -78,6 +95,8 @@ class Reader:
             scope.context.withdraw(keeping=self.claims.given)
         conditions: list[Entry] = []
         for clause in clauses_of(sentence, scope, self.claims, checks_inline=self._checks_inline):
+            for comment in (comment for formula in clause.formulas for comment in formula.comments):
+                self._comment(comment, scope)
             lasting, own = clause.said()
             conditions = own or conditions
             scope.add(lasting)

@@ -41,6 +41,7 @@ class Scope:
     said: list[Entry] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
     cites: set[str] = field(default_factory=set)
+    declared: list[Entry] = field(default_factory=list)  # those of ``said`` that come from declarations
 
     def add(self, entries: list[Entry]) -> None:
         self.context.add(entries)

@@ -25,6 +25,7 @@ class Randomness:
         self._outside = set(_outside(sympy.Tuple(step, *(x for x in stated if not x.has(Call, Sub)))))
         self._inside = set(leaves(sympy.Tuple(*step.atoms(Expectation))))
         self._fixed: set[Expr] = set()
+        self._declared_fixed = claim.named("fixed")
         # Something must vary: E[X²] = X² is a slip, and no news that X is fixed.
         for mean in unfolded.atoms(Expectation):
             if not mean.args[1:] and (inside := set(leaves(mean))) <= self._outside:
@@ -32,7 +33,7 @@ class Randomness:
 
     def is_random(self, leaf: Expr, expectation: Basic) -> bool:
         """Of a call: whether the function itself is, as f_i may be."""
-        if Given(leaf) in expectation.args[1:]:
+        if Given(leaf) in expectation.args[1:] or plain.text(leaf) in self._declared_fixed:
             return False
         if isinstance(leaf, Call):
             return stem(leaf) in self._random or (not leaf.args[0].is_Symbol and leaf not in self._outside)

@@ -1,0 +1,153 @@
+"""What an author declares beside the prose, as in `% sgdm: g_k is a random vector; eta > 0`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sgdm.symbolic.drafts.chains import DECLARING, Chain, Comment, Place, Side
+from sgdm.symbolic.drafts.latex.macros import expanded
+from sgdm.symbolic.drafts.latex.names import IsKnown
+from sgdm.symbolic.drafts.latex.rows import Rows
+from sgdm.symbolic.drafts.plain_text import plain_draft
+from sgdm.symbolic.drafts.readings import Ambiguity, Choice
+from sgdm.symbolic.errors import InputError
+
+# Each trait, with the words that give it. A group holds its parameter.
+_TRAITS = {
+    "strongly convex": r"(\S+)-strongly[- ]convex",
+    "smooth": r"(\S+)-smooth",
+    "minimiser": r"minimi[sz]ers? of (\S+)",
+    "convex": "convex",
+    "semidefinite": "positive[- ](?:semi-?)?definite",
+    "symmetric": "symmetric",
+    "matrix": "matri(?:x|ces)",
+    "vector": "vectors?",
+    "function": "functions?|differentiable",
+    "nonnegative": "non-?negative",
+    "positive": "positive",
+    "negative": "negative",
+    "whole": "integers?|whole",
+    "real": "real",
+    "complex": "complex",
+    "number": "numbers?|scalars?",
+    "random": "random(?: variables?)?",
+    "fixed": "(?:fixed|deterministic)(?: under E)?",
+    "arbitrary": "any|arbitrary",
+    "": "an?|the|and|,",
+}
+# Each declaration of a reading: its ambiguity, and whether it takes the other reading.
+_READINGS = {
+    r"(?P<name>.+)\^.+ (?:is an iterate|are iterates)": (Ambiguity.SUPERSCRIPT, True),
+    r"(?P<name>.+)\^.+ (?:is a power|are powers)": (Ambiguity.SUPERSCRIPT, False),
+    r"\\?log is (?:the )?natural(?: logarithm)?": (Ambiguity.LOG, False),
+    r"\\?log is (?:in |to )?base (?:2|two)": (Ambiguity.LOG, True),
+    r"(?P<name>.+') is a name": (Ambiguity.PRIME, False),
+}
+_PREFIX = re.compile(
+    r"(?:line (?P<line>\d{1,9})|(?P<file>[^:]+\.\w+):(?P<line_of_file>\d{1,9})|label (?P<label>\S+)):\s"
+)
+_EXAMPLES = "`eta > 0`, `g_k is a random vector`, `f is L-smooth`, `x_k is fixed` or `a is any number`"
+
+
+class Trait(NamedTuple):
+    word: str
+    parameter: Side | None = None  # the L of "L-smooth"
+
+
+@dataclass(frozen=True)
+class Declared:
+    """One declaration: ``relations``, the ``traits`` of some ``names``, or the ``choice`` of a reading."""
+
+    place: Place
+    text: str
+    relations: tuple[Chain, ...] = ()
+    names: tuple[Side, ...] = ()
+    traits: tuple[Trait, ...] = ()
+    choice: Choice | None = None
+
+
+def parse_declarations(text: str, place: Place, is_known: IsKnown = lambda _: False) -> list[Declared]:
+    """The declarations in the text after `sgdm:`, or an InputError that names the place."""
+    parts = [" ".join(part.split()).rstrip(".") for part in re.split(r"(?<!\\);", text)]
+    found = []
+    for part in filter(None, parts):
+        try:
+            found.append(_Parser(place, is_known).declared(part))
+        except InputError as error:
+            raise refusal(place, part, str(error)) from None
+    if not found:
+        raise refusal(place, text.strip(), "It is empty")
+    return found
+
+
+def refusal(place: Place, text: str, reason: str) -> InputError:
+    reason = re.sub(r"^Line \d+[^:]*: c", "C", reason).rstrip(".")
+    return InputError(
+        f"{place.opening}: cannot read the declaration `{text[:80]}`. {reason}. Write it like {_EXAMPLES}."
+    )
+
+
+def side_file(text: str, name: str) -> Iterator[Comment]:
+    """The lines of a file of declarations. Each may begin with the line or the label where it applies."""
+    for number, line in enumerate(text.splitlines(), start=1):
+        content = re.sub(rf"^[%#]*{DECLARING}", "", line.strip()).strip()
+        if not content or content[0] in "%#":
+            continue
+        target: Place | str | None = None
+        if prefix := _PREFIX.match(content):
+            target = prefix["label"] or Place(int(prefix["line"] or prefix["line_of_file"]), prefix["file"])
+            content = re.sub(rf"^\s*[%#]*{DECLARING}", "", content[prefix.end() :])
+        yield Comment(Place(number, name), content, target)
+
+
+@dataclass(frozen=True)
+class _Parser:
+    place: Place
+    is_known: IsKnown
+
+    def declared(self, text: str) -> Declared:
+        bare = text.replace("$", "")
+        for pattern, (ambiguity, is_other) in _READINGS.items():
+            if match := re.fullmatch(pattern, bare):
+                names = self._names(match["name"]) if match.groups() else ()
+                return Declared(self.place, text, names=names, choice=Choice(ambiguity, is_other))
+        if match := re.fullmatch("(.+?) (?:is|are) (.+)", bare):
+            return Declared(self.place, text, names=self._names(match[1]), traits=self._traits(match[2]))
+        chains = [chain for part in bare.split(" and ") for chain in self._chains(part, "$" in text)]
+        if not chains or not all(chain.relations for chain in chains):
+            raise InputError("It is no relation, and does not say what a name is")
+        return Declared(self.place, text, relations=tuple(chains))
+
+    def _chains(self, text: str, is_latex: bool = False) -> list[Chain]:
+        if is_latex or re.search(r"[\\|'∈]|\^[{*]", text):
+            tokens = [token._replace(place=self.place) for token in expanded(text)]
+            return Rows(self.is_known).chains(tokens) if tokens else []
+        # A relation on a_k holds for every k in any case.
+        text = re.sub(r",? for (all|every|each) \w+$", "", text)
+        return list(plain_draft(text, self.place.file, first_line=self.place.line).chains())
+
+    def _names(self, text: str) -> tuple[Side, ...]:
+        parts = re.split(r",? and |,(?![^{(]*[})])", text)
+        return tuple(map(self._formula, parts))
+
+    def _formula(self, text: str) -> Side:
+        chains = self._chains(text.strip())
+        if len(chains) != 1 or chains[0].relations:
+            raise InputError(f"`{text.strip()}` is not a name")
+        return chains[0].sides[0]
+
+    def _traits(self, words: str) -> tuple[Trait, ...]:
+        found = []
+        rest = words.replace(", ", " , ")
+        while rest:
+            matches = ((word, re.match(f"(?:{said})(?: |$)", rest)) for word, said in _TRAITS.items())
+            word, match = next((pair for pair in matches if pair[1]), ("", None))
+            if match is None:
+                raise InputError(f"The word `{rest.split()[0]}` is not known here")
+            if word:
+                found.append(Trait(word, *map(self._formula, match.groups())))
+            rest = rest[match.end() :]
+        if not found:
+            raise InputError("It does not say what the name is")
+        return tuple(found)
