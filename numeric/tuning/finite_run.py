@@ -30,6 +30,8 @@ _CEILING = 0.99
 # The least share of its steps that is worth saving on the way to a target.
 _SOONER = 0.003
 _FAILED = 1e4
+# In a run this short, a lucky earlier step may reach a target that the last cannot.
+_SHORT_RUN = 500
 _GRID = 2000
 # The scan is repeated where the model or the limit changed after it, or there are many axes.
 _ESCAPES = 3
@@ -137,11 +139,16 @@ def fewest_steps(
 
     def sooner(point: Floats) -> Floats | None:
         """Bisect on the length of a run that can reach the target, trying first to save very little."""
-        found, cost = None, search.objective(point)
+        found, cost, goal = None, search.objective(point), target - least_risk(setting)
         failed, steps = 0, min(math.ceil(math.expm1(min(cost, 700))), most + 1)
         trial = min(steps - 1, math.ceil(steps * (1 - _SOONER)))
         while failed < trial:
-            better = search.better(point, trial, target - least_risk(setting))
+            # The dips of neighbouring steps may hide one another, so the last step is also scanned alone.
+            better = search.better(point, trial, goal)
+            if better is None and trial <= _SHORT_RUN:
+                better = search.better(point, trial, goal, at_any_step=True)
+            if better is not None:
+                reached[search.model] = trial
             if better is not None and search.objective(better) < min(cost, math.log(trial + 2)):
                 found = point = better
                 cost = search.objective(better)
@@ -233,10 +240,12 @@ class _Search:
         method = shortened(found, self.axes, lambda near: self.cost(near, self.model) <= bound, least=4)
         return Optimum(method, self.axes, model=self.model)
 
-    def better(self, point: Floats, steps: int, target: float | None = None) -> Floats | None:
-        """By the scan: a point with less excess at ``steps``, or with less than ``target`` by then."""
+    def better(
+        self, point: Floats, steps: int, target: float | None = None, *, at_any_step: bool = False
+    ) -> Floats | None:
+        """By the scan: a point with less excess at ``steps``, or with less than ``target`` if that is given."""
         landscape = constant_landscape(
-            self.setting, self.rule, steps, self.model, self.values, at_any_step=target is not None
+            self.setting, self.rule, steps, self.model, self.values, at_any_step=at_any_step
         )
         axes = list(self.axes)
         if (i := self.step_index) is not None:
