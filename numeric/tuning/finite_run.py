@@ -143,10 +143,7 @@ def fewest_steps(
         failed, steps = 0, min(math.ceil(math.expm1(min(cost, 700))), most + 1)
         trial = min(steps - 1, math.ceil(steps * (1 - _SOONER)))
         while failed < trial:
-            # The dips of neighbouring steps may hide one another, so the last step is also scanned alone.
-            better = search.better(point, trial, goal)
-            if better is None and trial <= _SHORT_RUN:
-                better = search.better(point, trial, goal, at_any_step=True)
+            better = search.reaching(point, trial, goal)
             if better is not None:
                 reached[search.model] = trial
             if better is not None and search.objective(better) < min(cost, math.log(trial + 2)):
@@ -243,7 +240,7 @@ class _Search:
     def better(
         self, point: Floats, steps: int, target: float | None = None, *, at_any_step: bool = False
     ) -> Floats | None:
-        """By the scan: a point with less excess at ``steps``, or with less than ``target`` if that is given."""
+        """By the scan: a point with less excess at ``steps`` than this one, or than ``target``."""
         landscape = constant_landscape(
             self.setting, self.rule, steps, self.model, self.values, at_any_step=at_any_step
         )
@@ -254,6 +251,14 @@ class _Search:
             axes[i] = replace(axes[i], low=max(axes[i].low, lowest))
         found = scanned(landscape, point, axes, self.step_index or 0, target)
         return found if found is not None and self.objective(found) < _FAILED else None
+
+    def reaching(self, point: Floats, steps: int, target: float) -> Floats | None:
+        """A point whose excess falls below the target by ``steps``, if the scan finds one."""
+        # The dips of neighbouring steps may hide one another, so the last step is first scanned alone.
+        found = self.better(point, steps, target)
+        if found is None and steps <= _SHORT_RUN:
+            return self.better(point, steps, target, at_any_step=True)
+        return found
 
     def settled(self, point: Floats) -> Floats:
         """Resume the descent until the limit is the true one, and the model is trusted."""
