@@ -1,7 +1,7 @@
 """The verdicts on all the steps of a draft.
 
 A step may use the lines before it. So that every step can be judged at once, each is first judged as if
-those lines held. Then what was learnt of the lines is put in:
+those lines held, and every proof is tested on numbers. Then what was learnt of the lines is put in:
 
 1. A step that had a refuted line among its facts is judged again without it.
 2. A step whose proof used an unproved line is tried with the proved lines alone. Failing that, it is
@@ -16,6 +16,7 @@ from typing import Self
 from sgdm.symbolic.drafts.facts import Claim, Fact
 from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.judging.findings import Answer, Finding, SlipFinder
+from sgdm.symbolic.judging.instances.audit import Audit, audited
 from sgdm.symbolic.judging.verdicts import judged
 from sgdm.symbolic.provers.judgement import Judgement
 from sgdm.symbolic.provers.pool import ProverPool
@@ -67,7 +68,14 @@ class Examination:
 
     def _judged(self, task: str, claims: dict[int, Claim]) -> dict[int, Step]:
         answers = self.answers(task, judged, {number: (claim,) for number, claim in claims.items()})
-        return {number: _as_step(answer, claims[number]) for number, answer in answers.items()}
+        steps = {number: _as_step(answer, claims[number]) for number, answer in answers.items()}
+        proved: dict[int, tuple[object, ...]] = {
+            number: (claims[number], step) for number, step in steps.items() if step.verdict == "proved"
+        }
+        for number, audit in self.answers("Testing the proofs", audited, proved).items():
+            if isinstance(audit, Audit) and audit.failure:
+                steps[number] = _withdrawn(steps[number], audit.failure)
+        return steps
 
     def _settle_dependence(self, claims: dict[int, Claim], steps: dict[int, Step]) -> None:
         proved = _proved_outright(steps)
@@ -91,6 +99,11 @@ def _as_step(answer: Step | Judgement, claim: Claim) -> Step:
     return replace(
         claim.step, evidence=answer.evidence, cause="time" if answer.method == "time" else "no proof"
     )
+
+
+def _withdrawn(step: Step, failure: str) -> Step:
+    evidence = f"A proof was found, but is not trusted: in a numerical test the step fails at {failure}."
+    return replace(step, verdict="undecided", evidence=evidence, cause="no proof", uses=())
 
 
 def _proved_outright(steps: dict[int, Step]) -> set[int]:

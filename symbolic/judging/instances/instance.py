@@ -1,0 +1,419 @@
+"""One point: a value for every name and a concrete function for every unknown one, drawn when first needed.
+
+A defined name has the value of its definition, and a recurrence is run from its start. A free name is drawn
+within the facts that bound it. At each time one of two outcomes is drawn, on which the random names with that
+index depend, and an expectation enumerates those that the step does not take as known.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from random import Random
+from typing import NamedTuple
+
+from sympy import Basic, Symbol
+
+from sgdm.symbolic.drafts import terms
+from sgdm.symbolic.drafts.facts import X, Y, offset
+from sgdm.symbolic.drafts.terms import Kind, Sub, kind_of, stem
+from sgdm.symbolic.judging.instances import analysis
+from sgdm.symbolic.judging.instances.arithmetic import (
+    NO_VALUE,
+    Arithmetic,
+    Number,
+    Undefined,
+    Value,
+    entries,
+    is_array,
+)
+from sgdm.symbolic.judging.instances.evaluation import Evaluator, Scope
+from sgdm.symbolic.judging.instances.functions import CONVEX_SHAPES, SHAPES, Function
+from sgdm.symbolic.judging.instances.problem import Problem, Rule, lead, symbol_of
+from sgdm.symbolic.symbols import Mean, n, s
+
+TOP = Scope({})
+_LATEST_INDEX = 400
+_MOST_OUTCOMES = 7
+_MOST_MODES = 6
+_MOST_WORK = 60_000
+_TIMELESS = -1
+
+
+class Key(NamedTuple):
+    """A name, with numbers for its indices."""
+
+    symbol: Symbol
+    indices: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        return "_".join([self.symbol.name, *map(str, self.indices)])
+
+
+class End(NamedTuple):
+    """One end of the range of a name."""
+
+    value: Number
+    is_reached: bool
+
+
+class _Undrawn(Exception):
+    """The outcome at this time is needed, so the expectation that averages over it must branch."""
+
+    def __init__(self, time: int) -> None:
+        self.time = time
+
+
+class Instance(Evaluator):
+    """Vectors have ``size`` entries. The same seed gives the same point in every arithmetic.
+
+    ``free`` holds the values that were drawn, and ``points`` those at which functions were evaluated.
+    """
+
+    def __init__(
+        self, problem: Problem, arithmetic: Arithmetic, seed: int, size: int, random: frozenset[str]
+    ) -> None:
+        super().__init__(arithmetic)
+        self.problem, self.seed, self.size, self.random = problem, seed, size, random
+        self.pinned: dict[Key, Value] = {}
+        self.free: dict[Key, Value] = {}
+        self.functions: dict[str, Function] = {}
+        self.points: list[Value] = []
+        self.random_drawn: set[str] = set()
+        self.latest_index = 0
+        # The outcomes that were drawn outside every expectation.
+        self.known: dict[int, int] = {}
+        self._values: dict[object, Value] = {}
+        self._unfinished: set[object] = set()
+        # How often a value has depended on its scope, and how many recurrences are being run.
+        self._variations = self._depth = 0
+
+    def pin(self, key: Key, value: Value) -> None:
+        self.pinned[key] = value
+        self.forget()
+
+    def forget(self) -> None:
+        for table in (self.free, self.functions, self._values):
+            table.clear()
+
+    def chance(self, *subject: object) -> Random:
+        return Random(f"{self.seed} {subject}")
+
+    # Names
+
+    def name(self, term: Basic, scope: Scope) -> Value:
+        if term == terms.IDENTITY:
+            return self.arithmetic.identity(self.size)
+        if self.work > _MOST_WORK or (isinstance(term, Sub) and not term.args[0].is_Symbol):
+            raise Undefined
+        key = Key(symbol_of(term), tuple(self.whole(index, scope) for index in term.args[1:]))
+        is_literal = not any(index.free_symbols for index in term.args[1:])
+        if key.indices and not is_literal and not self._depth and not self._exists(key):
+            raise Undefined
+        varied = {x: value for x, value in scope.variables.items() if x in self.problem.varied}
+        return self.at(key, Scope(varied, *scope[1:]))
+
+    def _exists(self, key: Key) -> bool:
+        """A step does not speak of a sequence before its start, or outside the range of its rule."""
+        if min(key.indices) >= 0 and self._rule(key):
+            return True
+        has_range = any(rule.guards for rule in self.problem.definitions.get(key.symbol, ()))
+        return not has_range and min(key.indices) >= min(self.problem.starts(key.symbol), default=0)
+
+    def at(self, key: Key, scope: Scope = TOP) -> Value:
+        if key in self._values and not scope.variables:
+            return self._values[key]
+        scoped = (key, *scope[1:], *map(repr, scope.variables.values()))
+        if scoped in self._values:
+            self._variations += 1
+            return self._values[scoped]
+        if scoped in self._unfinished or max(key.indices, default=0) > _LATEST_INDEX:
+            raise Undefined
+        self.latest_index = max((self.latest_index, *key.indices))
+        before = self._variations
+        self._unfinished.add(scoped)
+        try:
+            value = self._anew(key, scope)
+        finally:
+            self._unfinished.remove(scoped)
+        self._values[key if self._variations == before and not scope.variables else scoped] = value
+        return value
+
+    def _anew(self, key: Key, scope: Scope) -> Value:
+        if found := self._rule(key):
+            rule, indices = found
+            with self._running(rule):
+                return self.value(rule.value, scope.given(indices))
+        if key.symbol.name in ("s_min", "s_max") and self._has_spectrum():
+            spectrum = [self.at(Key(s), Scope({}, mode)) for mode in self.modes()]
+            return (max if key.symbol.name == "s_max" else min)(x for x in spectrum if x != 0)
+        if key.symbol.name in self.random:
+            return self._random_value(key, scope)
+        if terms.is_per_mode(key.symbol) and self._has_spectrum():
+            self._variations += 1
+            self.free[Key(key.symbol, (scope.mode + 1,))] = value = self._bounded(key, Scope({}, scope.mode))
+            return value
+        if key not in self.free:
+            before = self._variations
+            self.free[key] = self.pinned[key] if key in self.pinned else self._bounded(key, TOP)
+            self._variations = before
+        return self.free[key]
+
+    @contextmanager
+    def _running(self, rule: Rule) -> Iterator[None]:
+        step = int(_is_recursive(rule))
+        self._depth += step
+        try:
+            yield
+        finally:
+            self._depth -= step
+
+    def _rule(self, key: Key) -> tuple[Rule, dict[Basic, Value]] | None:
+        """The definition that gives this value, unless it is where a recurrence starts."""
+        for rule, indices in self.matching(self.problem.definitions, key):
+            if not rule.general:
+                return rule, indices
+            first = max(max(self.problem.starts(key.symbol), default=0) + 1, lead(rule))
+            if max(key.indices) >= (first if _is_recursive(rule) else 0):
+                return rule, indices
+        return None
+
+    def matching(
+        self, rules: Mapping[Basic, list[Rule]], key: Key
+    ) -> Iterator[tuple[Rule, dict[Basic, Value]]]:
+        """The rules that speak of this name, each with the values of its general indices."""
+        for rule in rules.get(key.symbol, ()):
+            if len(rule.head.args[1:]) != len(key.indices):
+                continue
+            pairs = list(zip(rule.head.args[1:], key.indices, strict=True))
+            shifted = ((*offset(pattern), index) for pattern, index in pairs)
+            indices = {k: self.arithmetic.ratio(i - shift) for k, shift, i in shifted if k in rule.general}
+            scope = Scope(indices)
+            is_match = all(self.whole(pattern, scope) == index for pattern, index in pairs)
+            if is_match and all(self.holds(guard, scope) for guard in rule.guards):
+                yield rule, indices
+
+    def _bounded(self, key: Key, scope: Scope) -> Value:
+        is_eigenvalue = key == Key(s) and self._has_spectrum()
+        lows, highs = [End(self.arithmetic.ratio(0), is_reached=True)] if is_eigenvalue else [], list[End]()
+        with suppress(*NO_VALUE):
+            for rule, indices in self.matching(self.problem.bounds, key):
+                with suppress(*NO_VALUE):  # Of two names that bound each other, one is drawn first.
+                    value = self.value(rule.value, scope.given(indices))
+                    if rule.sign == "==" and is_array(value) == (kind_of(key.symbol) != Kind.SCALAR):
+                        return value
+                    end = End(self.arithmetic.real(value), "=" in rule.sign)
+                    (lows if ">" in rule.sign else highs).append(end)
+        low = max(lows, key=lambda end: (end.value, not end.is_reached), default=None)
+        high = min(highs, default=None)
+        if kind_of(key.symbol) != Kind.SCALAR:
+            return self.array(key, self.chance(str(key), scope.mode))
+        return self.number(key, self.chance(str(key), scope.mode), low, high)
+
+    def number(self, key: Key, chance: Random, low: End | None = None, high: End | None = None) -> Number:
+        """With an odd seed, it is most often an end of its range, or 0, ±1 or 1/2."""
+        if key.symbol.name in self.problem.counters:
+            return self.counter(chance.choice([-1, 0, 1, 1, 2, 2, 3, 3, 4]), low, high)
+        ratio = self.arithmetic.ratio
+        ends = [end.value for end in (low, high) if end and end.is_reached]
+        simple = (ratio(0), ratio(1), ratio(-1), ratio(1, 2))
+        inner = [x for x in simple if (not low or x > low.value) and (not high or x < high.value)]
+        if ends + inner and chance.random() < (0.8 if self.seed % 2 else 0.15):
+            return chance.choice([*ends, *ends, *inner])
+        if low and high:
+            return low.value + (high.value - low.value) * ratio(chance.randint(1, 31), 32)
+        distance = ratio(chance.randint(1, 31), chance.choice([64, 16, 16, 16, 4, 2]))
+        if low or high:
+            return low.value + distance if low else high.value - distance  # type: ignore[union-attr]
+        return chance.choice([distance, -distance])
+
+    def counter(self, wanted: int, low: End | None, high: End | None) -> Number:
+        """The whole number in the range that is nearest to the one wanted."""
+        floor, value = self.arithmetic.floor, wanted
+        if low:
+            value = max(value, -floor(-low.value) if low.is_reached else floor(low.value) + 1)
+        if high:
+            value = min(value, floor(high.value) if high.is_reached else -floor(-high.value) - 1)
+        return self.arithmetic.ratio(int(value))
+
+    def array(self, key: Key, chance: Random) -> Value:
+        arithmetic, name, claim = self.arithmetic, key.symbol.name, self.problem.claim
+        columns = self.size if kind_of(key.symbol) == Kind.MATRIX else 1
+        scale = chance.choice([0, *[1] * 11])
+        rows = [[scale * chance.randint(-12, 12) for _ in range(columns)] for _ in range(self.size)]
+        value = arithmetic.array([[arithmetic.ratio(entry, 4) for entry in row] for row in rows])
+        if columns > 1 and name in claim.named("symmetric") - claim.named("semidefinite"):
+            return value + value.T
+        return arithmetic.product(value, value.T) if name in claim.named("semidefinite") else value
+
+    # The spectrum
+
+    def _has_spectrum(self) -> bool:
+        return bool(self.problem.whole_text.has(Mean) or {"s_min", "s_max"} & self.problem.symbols.keys())
+
+    def modes(self) -> range:
+        if not self._has_spectrum():
+            return range(1)
+        count = self.whole(n, TOP) if "n" in self.problem.symbols else self.chance("modes").randint(1, 3)
+        if not 1 <= count <= _MOST_MODES:
+            raise Undefined
+        return range(count)
+
+    # Randomness
+
+    def outcome(self, time: int, scope: Scope) -> int:
+        """0 or 1."""
+        self._variations += 1
+        if time in dict(scope.outcomes):
+            return dict(scope.outcomes)[time]
+        if time not in self.known and time >= scope.averaged_from:
+            raise _Undrawn(time)
+        return self.known.setdefault(time, self.chance("outcome", time).randint(0, 1))
+
+    def _random_value(self, key: Key, scope: Scope) -> Value:
+        self.random_drawn.add(key.symbol.name)
+        outcome = self.outcome(key.indices[-1] if key.indices else _TIMELESS, scope)
+        for rule, indices in self.matching(self.problem.means, key):
+            return self.value(rule.value, scope.given(indices)) + self.noise(key) * (2 * outcome - 1)
+        if key.symbol.name in self.problem.counters:
+            return self.arithmetic.ratio(1 + outcome)
+        return self.drawn(key, self.chance(str(key), "outcome", outcome))
+
+    def noise(self, key: Key) -> Value:
+        return self.drawn(key, self.chance(str(key), "noise"))
+
+    def drawn(self, key: Key, chance: Random) -> Value:
+        return self.number(key, chance) if kind_of(key.symbol) == Kind.SCALAR else self.array(key, chance)
+
+    def expectation(self, term: Basic, scope: Scope) -> Value:
+        """With a label such as k, z_k or F_k, it is conditional on the outcomes before that time."""
+        first = min((self._time(label, scope) for label in term.args[1:]), default=-math.inf)
+        before = tuple((time, outcome) for time, outcome in scope.outcomes if time < first)
+        inner = Scope(scope.variables, scope.mode, before, min(first, scope.averaged_from))
+        return self._averaged(term.args[0], inner, first)
+
+    def _time(self, label: Basic, scope: Scope) -> float:
+        if isinstance(label, terms.Given):
+            label = label.args[0]
+            if symbol_of(label) in self.problem.definitions:
+                self.value(label, Scope(scope.variables))  # What it depends on is then known.
+        if isinstance(label, Sub):
+            return self.whole(label.args[-1], scope)
+        is_time = label in scope.variables or (stem(label) in self.problem.counters - self.random)
+        return self.whole(label, scope) if is_time else -math.inf
+
+    def _averaged(self, body: Basic, scope: Scope, first: float) -> Value:
+        try:
+            return self.value(body, scope)
+        except _Undrawn as undrawn:
+            time = undrawn.time
+            if time < first:
+                raise
+        if len(scope.outcomes) >= _MOST_OUTCOMES:
+            raise Undefined
+        branches = (scope._replace(outcomes=(*scope.outcomes, (time, outcome))) for outcome in (0, 1))
+        return self.arithmetic.total([self._averaged(body, branch, first) for branch in branches]) / 2
+
+    # Functions
+
+    def call(self, term: Basic, scope: Scope) -> Value:
+        head, *arguments = term.args
+        point, *others = (self.value(argument, scope) for argument in arguments)
+        self.points.append(point)
+        if symbol_of(head) in self.problem.functions:
+            return self._defined_call(term, [point, *others], scope)
+        labels = [*(self.value(index, scope) for index in head.args[1:]), *others]
+        function, tilt = self.function(stem(head)), self.tilt(labels, scope)
+        is_map = type(term) is terms.Call and kind_of(head) == Kind.VECTOR
+        coordinates = entries(point) if is_array(point) or not is_map else [point] * self.size
+        if len(coordinates) > self.size or kind_of(head) == Kind.MATRIX:
+            raise Undefined
+        values, slopes, curvatures = zip(
+            *(function.along(i, self.arithmetic.real(x), tilt) for i, x in enumerate(coordinates)),
+            strict=True,
+        )
+        if isinstance(term, terms.Hessian):
+            return self.arithmetic.identity(len(curvatures)) * self.arithmetic.column(curvatures)
+        if is_map or isinstance(term, terms.Gradient):
+            return self.arithmetic.column(slopes) if is_map or is_array(point) else slopes[0]
+        return function.minimum + sum(values)
+
+    def tilt(self, labels: Sequence[Value], scope: Scope) -> Number:
+        """f_i(x) and f(x, z) are f(x) plus a linear part, which cancels between the labels 1 and 2."""
+        return sum(2 * entry - 3 for label in labels for entry in entries(label))
+
+    def _defined_call(self, term: Basic, arguments: list[Value], scope: Scope) -> Value:
+        head = term.args[0]
+        key = Key(symbol_of(head), tuple(self.whole(index, scope) for index in head.args[1:]))
+        for definition in self.problem.functions[key.symbol]:
+            name, *parameters = definition.head.args
+            general = frozenset(name.free_symbols - {key.symbol})
+            rule = Rule(name, "==", definition.value, general, ())
+            for _, indices in self.matching({key.symbol: [rule]}, key):
+                inner = Scope(indices | dict(zip(parameters, arguments, strict=True)), *scope[1:])
+                if isinstance(term, terms.Hessian) or not all(
+                    self.holds(g, inner) for g in definition.guards
+                ):
+                    raise Undefined
+                if isinstance(term, terms.Gradient):
+                    return self._gradient(definition.value, parameters[0], inner)
+                return self.value(definition.value, inner)
+        raise Undefined
+
+    def _gradient(self, body: Basic, parameter: Symbol, scope: Scope) -> Value:
+        self.is_approximate = True
+        arithmetic, point = self.arithmetic, scope.variables[parameter]
+
+        def slope(direction: Value) -> Number:
+            def along(h: Number) -> Number:
+                return self.value(body, scope.given({parameter: point + direction * h}))
+
+            return arithmetic.real(analysis.derivative(arithmetic, along, arithmetic.ratio(0)))
+
+        if not is_array(point):
+            return slope(1)
+        return arithmetic.column(slope(arithmetic.column(row)) for row in arithmetic.identity(len(point)))
+
+    def function(self, name: str) -> Function:
+        if name not in self.functions:
+            self.functions[name] = self.new_function(name)
+        return self.functions[name]
+
+    def new_function(self, name: str) -> Function:
+        chance = self.chance("function", name)
+        low, high = self.curvature(self.problem.curvatures.get(name, []))
+        shapes = list(SHAPES if low is None else CONVEX_SHAPES)
+        low = low or self.arithmetic.ratio(0)
+        high = low + chance.randint(1, 3) if high is None else high
+        shapes += ["steepest quadratic"] * 3
+        return self.assembled(name, tuple(chance.choice(shapes) for _ in range(self.size)), low, high)
+
+    def assembled(self, name: str, shapes: tuple[str, ...], low: Number, high: Number) -> Function:
+        """Its minimiser is the draft's x*, and its minimum the draft's f*, if those are free."""
+        if not 0 <= low <= high:
+            raise Undefined
+        symbols, chance = self.problem.symbols, self.chance("optimum", name)
+        stars = [
+            x
+            for x in symbols.values()
+            if x.name.endswith("_star") and x not in self.problem.definitions and x.name not in self.random
+        ]
+        calls = {stem(call) for call in self.problem.whole_text.atoms(terms.Call)}
+        points = [x for x in stars if x.name.removesuffix("_star") not in calls]
+        point = self.at(Key(points[0])) if points else self.array(Key(X), chance)
+        least = next((x for x in stars if x.name == f"{name}_star" and terms.is_scalar(x)), None)
+        minimum = self.at(Key(least)) if least else self.arithmetic.ratio(chance.randint(-8, 8), 4)
+        return Function(self.math, shapes, low, high, entries(point) * self.size, minimum)
+
+    def curvature(self, facts: Sequence[Basic]) -> tuple[Number | None, Number | None]:
+        """The least and the greatest that the facts allow. Each bounds the gap to a tangent."""
+        step = self.arithmetic.column([self.arithmetic.ratio(1)])
+        scope = Scope({X: step * 0, Y: step})
+        bounds = [(fact.rel_op, 2 * self.arithmetic.real(self.value(fact.rhs, scope))) for fact in facts]
+        return (
+            max((bound for sign, bound in bounds if sign == ">="), default=None),
+            min((bound for sign, bound in bounds if sign == "<="), default=None),
+        )
+
+
+def _is_recursive(rule: Rule) -> bool:
+    return bool(rule.general) and (lead(rule) > 0 or stem(rule.head) in terms.stems(rule.value))
