@@ -12,7 +12,7 @@ from sympy import Basic
 from sgdm.certificates import Certificate, prepared, write_certificates
 from sgdm.formulas import Formula, checked_rule
 from sgdm.numeric.progress import Progress, silent
-from sgdm.output.check_report import report
+from sgdm.output.check_report import CheckReport
 from sgdm.output.results import Recorded, as_json, record_of
 from sgdm.records import recorded
 from sgdm.symbolic.coq.theorems import Statement
@@ -51,8 +51,22 @@ class Check(Recorded):
     _relevant: tuple[str, ...] | None = field(default=None, compare=False)
 
     def __repr__(self) -> str:
+        return self.report()
+
+    def report(self, verbose: bool = False) -> str:
+        """The result as the command prints it.
+
+        Args:
+            verbose: Show every step of a long draft, and not only the refuted and the suspect ones.
+
+        Returns:
+            The text.
+
+        >>> check("x^2 >= 0").report().splitlines()[0]
+        'Step 1, line 1: proved'
+        """
         assumptions = self.assumptions if self._relevant is None else self._relevant
-        return report(assumptions, self.steps, self.reading, self.file)
+        return CheckReport(assumptions, self.steps, self.reading, self.file).text(verbose=verbose)
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
@@ -98,7 +112,8 @@ def check(
         progress: Called with a task, the units done and the units in all.
 
     Returns:
-        A `Check`, with a verdict on each step and on the whole: "proved", "refuted" or "undecided".
+        A `Check`, with a verdict on each step and on the whole: "proved", "refuted", "suspect" or
+        "undecided".
 
     >>> check("(1 + Delta)^2 - Omega^2 = Gamma*(2 + 2*Delta - Gamma)").verdict
     'proved'

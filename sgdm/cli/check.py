@@ -41,6 +41,9 @@ def command(
         float, typer.Option("--timeout", metavar="SECONDS", help="When to give up on a step.")
     ] = 10,
     certificates: Certificates = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="Show every step of a long draft, and all that was read.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Judge each step of a derivation. Exit status: 0 all proved, 1 one refuted, 3 otherwise."""
@@ -62,5 +65,5 @@ def command(
     if as_json:
         print_json(result.to_dict())
     else:
-        print_text(result)
+        print_text(result.report(verbose))
     raise typer.Exit(STATUS[result.verdict])

@@ -1,95 +1,121 @@
-"""A checked draft as text: refuted steps, undecided ones by cause, proved ones, and then the reading."""
+"""A checked draft as text. What needs the author's eye comes first, and the rest is counted."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from textwrap import fill
 
 from sgdm.output.certificate_report import described, overview
-from sgdm.symbolic.drafts.chains import Place
 from sgdm.symbolic.drafts.steps import Cause, Premise, Step
 
 # Up to this many steps, each is shown in full.
 _FEW = 12
 _WIDTH = 110
+_VERDICTS = ("proved", "refuted", "suspect", "undecided")
 _CAUSES: dict[Cause | None, str] = {
-    "condition": "they hold on a condition that the draft does not state",
-    "earlier line": "they follow from an earlier line that is not proved",
-    "unread": "they may rest on something that was not read",
-    "not claimed": "the draft may not claim them as they stand",
+    "condition": "a condition is needed that the draft does not state",
+    "earlier line": "an earlier line that is needed is not proved",
+    "unread": "something that was not read may be needed",
+    "not claimed": "the draft may not claim it as it stands",
     "no proof": "neither a proof nor a counterexample was found",
     "time": "the time ran out",
-    "notation": "their notation was not read",
+    "notation": "the notation was not read",
     None: "for other reasons",
 }
 
 Numbered = list[tuple[int, Step]]
 
 
-def report(
-    assumptions: Sequence[str], steps: Sequence[Step], reading: Sequence[Premise], main: str | None
-) -> str:
-    numbered, is_short = list(enumerate(steps, start=1)), len(steps) <= _FEW
-    has_files = bool(({step.file for step in steps} | {premise.file for premise in reading}) - {main})
-    refuted, proved = ([pair for pair in numbered if pair[1].verdict == v] for v in ("refuted", "proved"))
-    lines = [f"Assuming {', '.join(assumptions)}.", ""] if assumptions else []
-    lines += _in_full(refuted, has_files)
-    lines += _in_full([pair for pair in numbered if pair[1].verdict == "suspect"], has_files)
-    for cause, words in _CAUSES.items():
-        if group := [pair for pair in numbered if pair[1].verdict == "undecided" and pair[1].cause == cause]:
-            lines += _in_full(group, has_files) if is_short else _in_brief(group, words, has_files)
-    if is_short:
-        lines += _in_full(proved, has_files)
-    elif proved:
-        places = ", ".join(dict.fromkeys(_mark(step, has_files) for _, step in proved))
-        lines += [fill(f"Proved, on lines {places}.", _WIDTH), ""]
-    if reading:
-        shown = (entry for entry in reading if is_short or entry.role != "remark")
-        lines += ["Also read:", *(f"    {_mark(e, has_files)}  {e.role}: {e.text}" for e in shown), ""]
-    if not is_short:
-        lines += overview({f"step {number}": step for number, step in numbered})
-    return "\n".join([*lines, _summary(numbered, has_files)])
+@dataclass(frozen=True)
+class CheckReport:
+    """``file`` is the name of the draft's main file, or None for a chain that was typed in."""
+
+    assumptions: Sequence[str]
+    steps: Sequence[Step]
+    reading: Sequence[Premise]
+    file: str | None
+
+    def text(self, *, verbose: bool) -> str:
+        lines = [f"Assuming {', '.join(self.assumptions)}.", ""] if self.assumptions else []
+        suspects = sorted(self._with("suspect"), key=lambda pair: -(pair[1].weight or 0))
+        lines += self._in_full([*self._with("refuted"), *suspects])
+        if verbose or len(self.steps) <= _FEW:
+            lines += self._in_full([*self._with("undecided"), *self._with("proved")])
+            lines += self._reading(self.reading)
+        else:
+            lines += self._counts()
+        if len(self.steps) > _FEW:
+            lines += overview({f"step {number}": step for number, step in self._numbered})
+        lines.append(self._summary())
+        return "\n".join(lines)
+
+    @cached_property
+    def _numbered(self) -> Numbered:
+        return list(enumerate(self.steps, start=1))
+
+    def _with(self, verdict: str) -> Numbered:
+        return [(number, step) for number, step in self._numbered if step.verdict == verdict]
+
+    def _place(self, entry: Step | Premise) -> str:
+        """As an editor follows it."""
+        file = entry.file or self.file
+        return f"{file}:{entry.line}" if file else f"line {entry.line}"
+
+    def _in_full(self, steps: Numbered) -> Iterator[str]:
+        told: dict[str, str] = {}
+        for number, step in steps:
+            if self.file:
+                yield f"{self._place(step)}: {step.verdict} (step {number})"
+            else:
+                yield f"Step {number}, {self._place(step)}: {step.verdict}"
+            yield from (f"    {line}" for line in _details(step, told))
+            yield ""
+            told |= step.definitions
+
+    def _reading(self, entries: Sequence[Premise]) -> Iterator[str]:
+        if entries:
+            yield "Also read:"
+            yield from (f"    {self._place(entry)}: {entry.role}: {entry.text}" for entry in entries)
+            yield ""
+
+    def _counts(self) -> Iterator[str]:
+        """The undecided steps by cause, and the displays that were passed over."""
+        causes = Counter(step.cause for _, step in self._with("undecided"))
+        if causes:
+            yield "Undecided steps, by cause:"
+            yield from (f"  {count:5,}  {_CAUSES[cause]}" for cause, count in causes.most_common())
+            yield ""
+        skipped = dict.fromkeys(self._place(entry) for entry in self.reading if entry.role == "skipped")
+        if skipped:
+            yield fill(f"Displays that were skipped: {', '.join(skipped)}.", _WIDTH)
+            yield ""
+        yield "With --verbose, every step is shown, and so is all else that was read."
+
+    def _summary(self) -> str:
+        counts = Counter(step.verdict for step in self.steps)
+        summary = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _VERDICTS if verdict in counts)
+        for verdict in ("refuted", "suspect", "undecided"):
+            if verdict in counts:
+                number, step = self._with(verdict)[0]
+                where = "at" if self.file else "on"
+                return f"{summary}. The first {verdict} step is step {number}, {where} {self._place(step)}."
+        return f"{summary}."
 
 
-def _in_full(steps: Numbered, has_files: bool) -> Iterator[str]:
-    told: dict[str, str] = {}
-    for number, step in steps:
-        left, right = (side or "(not read)" for side in (step.left, step.right))
-        details = [f"   {left}", *([f"{step.relation:2} {right}"] if step.relation else [])]
-        details += [f"where {name} = {v}" for name, v in step.definitions.items() if told.get(name) != v]
-        told |= step.definitions
-        details += [f"also assuming {', '.join(step.assumptions)}"] if step.assumptions else []
-        yield f"Step {number}, {_place(step, has_files)}: {step.verdict}"
-        yield from (f"    {line}" for line in (*details, *step.evidence.splitlines()))
-        if certificate := described(step):
-            yield f"    Certificate: {certificate}"
-        yield ""
-
-
-def _in_brief(steps: Numbered, words: str, has_files: bool) -> Iterator[str]:
-    """Steps with the same evidence share a line."""
-    places: dict[str, dict[str, None]] = {}
-    for _, step in steps:
-        evidence = step.evidence.partition(": ")[2] if step.cause == "notation" else step.evidence
-        places.setdefault(evidence, {})[_mark(step, has_files)] = None
-    yield f"{len(steps)} undecided, as {words}:"
-    yield from (f"    {', '.join(marks)}  {evidence}" for evidence, marks in places.items())
-    yield ""
-
-
-def _place(step: Step, has_files: bool) -> str:
-    return str(Place(step.line, step.file if has_files else None))
-
-
-def _mark(entry: Step | Premise, has_files: bool) -> str:
-    return f"{entry.file}:{entry.line}" if has_files and entry.file else str(entry.line)
-
-
-def _summary(steps: Numbered, has_files: bool) -> str:
-    verdicts = [step.verdict for _, step in steps]
-    counts = ", ".join(
-        f"{verdicts.count(v)} {v}" for v in ("proved", "refuted", "suspect", "undecided") if v in verdicts
+def _details(step: Step, told: dict[str, str]) -> Iterator[str]:
+    """The lines under a step's heading. A definition in ``told`` has been shown already."""
+    yield f"   {step.left or '(not read)'}"
+    if step.relation:
+        yield f"{step.relation:2} {step.right or '(not read)'}"
+    yield from (
+        f"where {name} = {value}" for name, value in step.definitions.items() if told.get(name) != value
     )
-    worst = next((verdict for verdict in ("refuted", "suspect", "undecided") if verdict in verdicts), None)
-    if worst is None:
-        return f"{counts}."
-    number, step = next(pair for pair in steps if pair[1].verdict == worst)
-    return f"{counts}. The first {worst} step is step {number}, on {_place(step, has_files)}."
+    if step.assumptions:
+        yield f"also assuming {', '.join(step.assumptions)}"
+    yield from step.evidence.splitlines()
+    if step.repair:
+        yield f"Repair: {step.repair}"
+    certificate = described(step)
+    if certificate:
+        yield f"Certificate: {certificate}"

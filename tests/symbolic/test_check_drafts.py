@@ -111,14 +111,14 @@ def test_a_project_is_read_whole_and_reported_worst_first(project):
     ]
     assert "--root" in result.steps[-1].evidence
     assert result.steps[2].difference == "inner(u, v)"
-    assert repr(result).splitlines()[0] == "Step 3, line 5 of parts/proof.tex: refuted"
+    assert repr(result).splitlines()[0] == "parts/proof.tex:5: refuted (step 3)"
     assert [(p.role, p.text) for p in result.reading] == [("definition", "w_{k+1} = w_k - eta_k*g_k")]
     assert sgdm.check(file=project, root=project.parent.parent).steps[-1].verdict == "proved"
 
 
 def test_a_step_in_an_included_file_names_it(project):
     project.write_text(r"\usepackage{mine} \input{parts/proof}")
-    assert repr(sgdm.check(file=project)).endswith("on line 5 of parts/proof.tex.")
+    assert repr(sgdm.check(file=project)).endswith("at parts/proof.tex:5.")
 
 
 def test_a_link_out_of_the_folder_is_not_followed(project):
@@ -139,12 +139,15 @@ def test_a_draft_without_end_is_refused(project, text, message):
         sgdm.check(file=project)
 
 
-def test_a_long_result_groups_its_undecided_steps(tmp_path):
+def test_a_long_result_counts_its_undecided_steps(tmp_path):
     draft = tmp_path / "draft.txt"
     draft.write_text("\n".join([*(f"{n}*a + a = {n + 1}*a" for n in range(12)), "a ≈ b", "a ≈ c", "a = 2*a"]))
-    lines = repr(sgdm.check(file=draft)).splitlines()
-    assert lines[0] == "Step 15, line 15: refuted"
-    assert lines[lines.index("2 undecided, as their notation was not read:") + 1].startswith("    13, 14  ≈")
+    result = sgdm.check(file=draft)
+    lines = repr(result).splitlines()
+    assert lines[0] == "draft.txt:15: refuted (step 15)"
+    assert "      2  the notation was not read" in lines
+    assert not any(line.startswith("draft.txt:13") for line in lines)
+    assert "draft.txt:13: undecided (step 13)" in result.report(verbose=True).splitlines()
 
 
 @pytest.mark.parametrize(
