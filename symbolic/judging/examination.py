@@ -17,12 +17,13 @@ from sgdm.symbolic.drafts.facts import Claim, Fact
 from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.judging.findings import Answer, Finding, SlipFinder
 from sgdm.symbolic.judging.instances.audit import Audit, audited
+from sgdm.symbolic.judging.repairs import finder as repairs
 from sgdm.symbolic.judging.verdicts import judged
 from sgdm.symbolic.provers.judgement import Judgement
 from sgdm.symbolic.provers.pool import ProverPool
 
 # The cheapest comes first.
-_SLIP_FINDERS: tuple[SlipFinder, ...] = ()
+_SLIP_FINDERS: tuple[SlipFinder, ...] = (repairs.findings,)
 
 
 class Examination:
@@ -148,6 +149,8 @@ def _suspected(step: Step, finding: Finding) -> Step:
     """The step with one more finding against it. Independent findings add to each other's weight."""
     if step.verdict == "undecided":
         step = replace(step, verdict="suspect", evidence="", cause=None, weight=0.0)
+    if step.verdict == "refuted":
+        return replace(step, repair=step.repair or finding.repair)
     if step.verdict != "suspect":
         return step
     return replace(

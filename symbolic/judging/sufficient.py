@@ -15,7 +15,7 @@ from sgdm.symbolic.judging.rewriting.polynomials import is_on_numbers, monomials
 from sgdm.symbolic.printing import plain
 
 _LONGEST, _MOST_CONDITIONS = 200, 2
-_STEP_SIZES = ("eta", "gamma", "alpha", "h", "tau")
+STEP_SIZES = ("eta", "gamma", "alpha", "h", "tau")
 
 
 class Suffices(NamedTuple):
@@ -91,7 +91,7 @@ def _simplest(condition: Basic, numbers: Numbers) -> list[Basic]:
 
 
 def _solved(value: Expr, sign: str, numbers: Numbers) -> list[Basic]:
-    for name in sorted(set(terms.leaves(value)), key=lambda x: (terms.stem(x) not in _STEP_SIZES, str(x))):
+    for name in sorted(set(terms.leaves(value)), key=lambda x: (terms.stem(x) not in STEP_SIZES, str(x))):
         parts = monomials(value, methodcaller("has", name))
         if name in parts and parts.keys() <= {name, sympy.S.One}:
             slope, rest = parts[name], parts.get(sympy.S.One, sympy.S.Zero)

@@ -1,0 +1,1 @@
+"""The search for one edit that makes an unproved step right."""

@@ -1,0 +1,79 @@
+"""An edit that makes a step follow, and how much that says against the step."""
+
+from dataclasses import dataclass
+
+from sympy import Basic, Max, Min
+
+from sgdm.symbolic.drafts.terms import Expectation, Inner, Summed, Term, Times, is_scalar
+from sgdm.symbolic.judging.repairs.edits import KINDS, Edit
+from sgdm.symbolic.judging.repairs.grounds import Doubt, Ground
+
+_MOST_GROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """``edited`` follows from the ``grounds``, which are named, and from some slack if it ``has_slack``.
+
+    ``doubt`` is that of the most doubtful of them, and ``steps`` are the earlier steps among them. The step
+    ``is_usually_true`` if it follows as it is written while its parameters have their usual sizes.
+    """
+
+    edit: Edit
+    edited: Basic
+    grounds: tuple[str, ...]
+    has_slack: bool
+    doubt: Doubt
+    steps: frozenset[int]
+    is_usually_true: bool
+    is_at_edge: bool = False
+
+    @classmethod
+    def of(cls, edit: Edit, edited: Basic, support: list[Ground], *, is_usually_true: bool) -> "Candidate":
+        return cls(
+            edit,
+            edited,
+            tuple(dict.fromkeys(ground.name for ground in support if ground.name)),
+            not all(ground.name for ground in support),
+            max((ground.doubt for ground in support), default=Doubt.READ),
+            frozenset[int]().union(*(ground.steps for ground in support)),
+            is_usually_true,
+        )
+
+    def rank(self) -> tuple[int, ...]:
+        """The least is the likeliest."""
+        edit = self.edit
+        return self.has_slack, self.doubt, len(self.grounds), edit.is_on_left, KINDS.index(edit.kind)
+
+    @property
+    def is_evidence(self) -> bool:
+        """Whether the edit is hard to explain by something that the author knows, and that was not read."""
+        kind = self.edit.kind
+        if kind == "extra term" or len(self.grounds) > _MOST_GROUNDS:
+            return False
+        if self.edited.has(Min, Max) and not self.edited.has(Term):
+            return False  # The samples take one branch, and many an edit leads to the other.
+        if self.has_slack and (self.is_usually_true or self.doubt == Doubt.GUESSED):
+            return False
+        if kind in ("factor", "lost term"):
+            return not self._may_be_dropped_on_purpose()
+        return bool(self.grounds) or not self.has_slack or not self.edit.is_on_left
+
+    def _may_be_dropped_on_purpose(self) -> bool:
+        edit, is_equation = self.edit, bool(self.edited.is_Equality)
+        if self.is_usually_true and not is_equation:
+            return True
+        if edit.kind == "factor":
+            return not is_equation or self.doubt == Doubt.GUESSED
+        lost = edit.new.args[-1]
+        if not is_scalar(lost):
+            return "unbiasedness" in self.grounds
+        # A product may vanish in expectation, and a sum may vanish as a whole.
+        may_vanish = lost.has(Summed) or (lost.has(Inner, Times) and self.edited.has(Expectation))
+        return may_vanish or self.has_slack or not (is_equation or self.grounds)
+
+    @property
+    def needs_proof(self) -> bool:
+        """Whether it is evidence only once the provers have confirmed it."""
+        is_plain = self.grounds and self.doubt == Doubt.READ and self.edit.kind != "relation"
+        return self.is_at_edge or (self.has_slack and not is_plain)

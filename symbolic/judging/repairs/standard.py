@@ -1,0 +1,194 @@
+"""The field's standard facts, which a step may apply although the draft was not read to state them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import combinations, permutations, product
+
+import numpy as np
+from sympy import Basic, Expr
+
+from sgdm.symbolic.drafts import terms
+from sgdm.symbolic.drafts.facts import X
+from sgdm.symbolic.drafts.terms import Call, Gradient, Kind, Norm, Sub, kind_of, leaves, stem, stems
+from sgdm.symbolic.judging.proofs import consequences
+from sgdm.symbolic.judging.repairs.grounds import MOST_INSTANCES, Doubt, Ground
+from sgdm.symbolic.judging.repairs.page import Page, is_same
+from sgdm.symbolic.judging.repairs.samples import NO_VALUE, Samples, Values, as_numbers, inner
+from sgdm.symbolic.printing import plain
+
+_SMOOTHNESS, _CURVATURE = ("L", "beta", "M"), ("mu", "m", "lambda")
+_MOST_NORMS, _MOST_REPLACEMENTS = 8, 6
+
+
+def standard_grounds(page: Page) -> list[Ground]:
+    found: list[Ground] = []
+    for source in (_of_functions, _of_norms, _young, _of_sums, _unbiasedness):
+        with suppress(*NO_VALUE):
+            found += source(page)
+    return [replace(ground, doubt=Doubt.STANDARD) for ground in found]
+
+
+@dataclass(frozen=True)
+class _Tangent:
+    point: Values
+    value: Values
+    slope: Values
+
+
+def _of_functions(page: Page) -> Iterator[Ground]:
+    """Convexity for any function; smoothness and strong convexity if the page has a name for the constant."""
+    smooth, strong = _constants(page)
+    functions = {(at.label(call.args[0]), call.args[2:]): (call, at) for call, at in page.calls}
+    for call, at in functions.values():
+        if kind_of(call.args[0]) != Kind.SCALAR:
+            continue
+        tangents = [_tangent(call, at, point) for point in page.points(frozenset([stem(call)]))]
+        # In a long sum, a point is compared only with the first and with its neighbours.
+        places = sorted(permutations(range(len(tangents)), 2), key=lambda p: min(*p, abs(p[0] - p[1]) - 1))
+        pairs = [(tangents[i], tangents[j]) for i, j in places[:MOST_INSTANCES]]
+        for optimum in _optima(page, call, at):
+            others = [x for x in tangents if not is_same(x.point, optimum.point)]
+            yield from (Ground(x.value - optimum.value) for x in others)
+            pairs += [pair for x in others for pair in ((x, optimum), (optimum, x))]
+        for start, end in pairs:
+            yield from _between(start, end, smooth, strong)
+            yield from _by_subgradient(page, start, end)
+
+
+def _constants(page: Page) -> tuple[list[Values], list[Values]]:
+    """Those of smoothness and of strong convexity. If one of the second were larger, all would follow."""
+    names = [
+        x for x in page.names if x.is_Symbol and terms.is_scalar(x) and x not in page.at.setting.counters
+    ]
+    smooth, strong = ([x for x in names if _letter(x) in letters] for letters in (_SMOOTHNESS, _CURVATURE))
+    smooth = [x for x in smooth if _letter(x) == "L"] or smooth
+    strong = [x for x in strong if _letter(x) == "mu"] or strong
+    least = min(map(page.at.number, smooth), default=np.inf)
+    return list(map(page.at.of, smooth)), [page.at.of(x) for x in strong if page.at.number(x) < least]
+
+
+def _letter(name: Expr) -> str:
+    return stem(name).partition("_")[0]
+
+
+def _tangent(call: Expr, at: Samples, point: Values) -> _Tangent:
+    function, _, *rest = call.args
+    there = at.given({X: point})
+    return _Tangent(point, there.of(Call(function, X, *rest)), there.of(Gradient(function, X, *rest)))
+
+
+def _optima(page: Page, call: Expr, at: Samples) -> Iterator[_Tangent]:
+    """The gradient vanishes there, and the value may have a name of its own, as f* is for f."""
+    point = next(iter(page.optima(Kind.VECTOR)), X)
+    tangent = _tangent(call, at, page.at.of(point))
+    values = [page.at.of(x) for x in page.optima(Kind.SCALAR) if _letter(x) == _letter(call)]
+    for value in values or [tangent.value]:
+        yield _Tangent(tangent.point, value, 0 * tangent.slope)
+
+
+def _between(start: _Tangent, end: _Tangent, smooth: list[Values], strong: list[Values]) -> Iterator[Ground]:
+    move, change = end.point - start.point, end.slope - start.slope
+    gap = end.value - start.value - inner(start.slope, move)
+    distance, variation = inner(move, move), inner(change, change)
+    yield Ground(gap, "convexity")
+    for mu in strong:
+        yield Ground(gap - mu / 2 * distance, "strong convexity")
+        yield Ground(variation / (2 * mu) - gap, "strong convexity")
+    for L in smooth:
+        yield Ground(L / 2 * distance - gap, "smoothness")
+        yield Ground(L**2 * distance - variation, "smoothness")
+        yield Ground(L * np.sqrt(distance) - np.sqrt(variation), "smoothness")
+        yield Ground(gap - variation / (2 * L), "co-coercivity")
+
+
+def _by_subgradient(page: Page, start: _Tangent, end: _Tangent) -> Iterator[Ground]:
+    for slope in filter(_is_called_gradient, page.names):
+        gap = end.value - start.value - inner(page.at.of(slope), end.point - start.point)
+        if any(is_same(start.point - end.point, vector) for vector in page.vectors):
+            yield Ground(gap, "convexity")
+
+
+def _is_called_gradient(name: Expr) -> bool:
+    return _letter(name) == "g" and kind_of(name) == Kind.VECTOR
+
+
+def _of_norms(page: Page) -> Iterator[Ground]:
+    for ((u, size), (v, other)), sign in product(combinations(page.norms[:_MOST_NORMS], 2), (1, -1)):
+        if u.shape != v.shape or is_same(u, sign * v) or is_same(u, -sign * v):
+            continue
+        yield Ground(size * other - sign * inner(u, v), "the Cauchy–Schwarz inequality")
+        if is_same(size, _length(u)) and is_same(other, _length(v)):
+            yield Ground(size + other - _length(u + sign * v), "the triangle inequality")
+
+
+def _length(vector: Values) -> Values:
+    return np.sqrt(inner(vector, vector))
+
+
+def _young(page: Page) -> Iterator[Ground]:
+    """‖u + t·v‖² ≥ 0, where what the step changes is a‖u‖² + 2b⟨u, v⟩ + c‖v‖², perhaps plus a constant.
+
+    A slip spoils at most one of a, b and c, so one of the three values of t that two of them give is right.
+    """
+    change = as_numbers(page.at.of(page.claim.statement.rhs) - page.at.of(page.before))
+    squares = [as_numbers(inner(vector, vector)) for vector in page.vectors]
+    for u, v in combinations(page.vectors, 2):
+        own = [as_numbers(x) for x in (inner(u, u), 2 * inner(u, v), inner(v, v))]
+        # Other squares may change in the same step, by other facts.
+        for others in ([], [x for x in squares if not is_same(x, own[0]) and not is_same(x, own[2])]):
+            parts = np.stack([*own, np.ones_like(change), *others], axis=1)
+            weights, _, rank, _ = np.linalg.lstsq(parts, change)
+            a, b, c = weights[:3]
+            fits = abs(parts @ weights - change).max() < 1e-9 * abs(change).max()
+            if fits and rank == len(weights) and abs(b) > 1e-9 * abs(weights).max():
+                ratios = (b / a, c / b, np.sign(b) * np.sqrt(abs(c / a)))
+                for ratio in (x for x in ratios if 1e-6 < abs(x) < 1e6):
+                    yield Ground(inner(u + ratio * v, u + ratio * v), "Young's inequality")
+                break
+        for both in (u + v, u - v):
+            yield Ground(inner(both, both), "Young's inequality")
+
+
+def _of_sums(page: Page) -> Iterator[Ground]:
+    statement = page.claim.statement
+    if statement.has(terms.Summed):
+        for fact in consequences.always_true(statement, set(stems(*statement.atoms(Call)))):
+            yield Ground(page.at.excess(fact.statement), fact.text)
+
+
+def _unbiasedness(page: Page) -> Iterator[Ground]:
+    """A noisy gradient and the true one have the same product with any vector that is not noisy."""
+    exact = [x for x in page.names if isinstance(x, Gradient) and not _is_sampled(x)]
+    noisy = [x for x in page.names if _is_sampled(x) or (_is_called_gradient(x) and x not in exact)]
+    for estimate, gradient in product(map(page.at.of, noisy), map(page.at.of, exact)):
+        error = estimate - gradient
+        for vector in page.vectors:
+            if not any(is_same(vector, x) for x in (estimate, error, -error)):
+                yield Ground(inner(error, vector), "unbiasedness", is_equation=True)
+
+
+def _is_sampled(term: Basic) -> bool:
+    """Whether it is a gradient on a sample, as in ∇f(x, z) or ∇f_i(x)."""
+    return isinstance(term, Gradient) and (len(term.args) > 2 or isinstance(term.args[0], Sub))
+
+
+def guessed_grounds(page: Page) -> Iterator[Ground]:
+    """A name that is new on the right takes the place of something that has gone, as R does of ‖x − y‖."""
+    statement = page.claim.statement
+    before, after = page.before, statement.rhs
+    gone = {x for x in (*leaves(before), *before.atoms(Norm)) if not after.has(x)}
+    new = {x for x in leaves(after) if not before.has(x) and not isinstance(x, Call)}
+    pairs = [pair for pair in product(sorted(gone, key=str), sorted(new, key=str)) if _may_replace(*pair)]
+    pairs = [(old, name) for old, name in pairs if stem(old) not in page.at.setting.varying]
+    if len(pairs) > _MOST_REPLACEMENTS or stems(before).isdisjoint(stems(after)):
+        return
+    for old, name in pairs:
+        change = page.at.of(before.xreplace({old: name})) - page.at.of(before)
+        words = f"putting {plain.text(name)} for {plain.text(old)}"
+        yield Ground(change, words, is_equation=not isinstance(old, Norm), doubt=Doubt.GUESSED)
+
+
+def _may_replace(old: Expr, name: Expr) -> bool:
+    is_value = type(old) is Call and terms.is_scalar(old)
+    return kind_of(old) == kind_of(name) and stem(name) not in stems(old) and not is_value
