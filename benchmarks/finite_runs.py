@@ -56,7 +56,9 @@ class Case:
         parts = np.array_split(np.arange(len(gammas)), 1 + len(gammas) * len(self.start) // 8000)
         with np.errstate(all="ignore"):
             found = np.hstack([list(self._run(gammas[i], momenta[i], factors)) for i in parts])
-        return np.where(np.isfinite(found), found, np.inf).clip(max(1e-11 * self.floor, 1e-250))
+        # On data the residuals are differences, so a loss this far below the first is rounding error.
+        least = 1e-250 if self.rows is None else 1e-28 * found[0, 0]
+        return np.where(np.isfinite(found), found, np.inf).clip(max(1e-11 * self.floor, least))
 
     def limits(self, momenta: Floats) -> Floats:
         """Bisect on the spectral radius of the second moments' step."""

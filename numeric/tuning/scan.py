@@ -187,7 +187,8 @@ class _Scan:
         lines = np.array(sorted(self.lows))
         lows, swings = np.array([self.lows[line] for line in lines]).T
         is_hopeful = lows - depths(lows, np.zeros(len(lines))) < self._thresholds(swings)
-        (hopeful,) = np.nonzero(is_hopeful & (swings > _SWINGING * self.best))
+        # The first valleys lie among the last lines that seem smooth, before the first that swings.
+        (hopeful,) = np.nonzero(is_hopeful & (maximum_filter1d(swings, 7) > _SWINGING * self.best))
         chosen = hopeful[np.argsort(lows[hopeful])[:_HALVED_LINES]]
         (uneven,) = np.nonzero(abs(np.diff(lows)) > _SWINGING * self.best)
         gaps = np.intersect1d(np.r_[chosen - 1, chosen], uneven)
@@ -228,10 +229,12 @@ class _Scan:
         strides = -(-np.bincount(stretches)[stretches] // 3)
         due = due[ranks % strides == strides // 2]
         due, chosen = due[np.argsort(lows[due])], []
+        # Lines that were put in beside a swinging one count as swinging.
+        is_swinging = (table.swings > _SWINGING * self.best) | bool(self.lows)
         for oscillates, allowance in self.allowances.items():
             # Some of the work is always kept for later rounds.
             affordable = max(math.ceil(allowance / self.landscape.work_of_excess / 3), 0)
-            chosen.append(due[(table.swings[due] > _SWINGING * self.best) == oscillates][:affordable])
+            chosen.append(due[is_swinging[due] == oscillates][:affordable])
             self.allowances[oscillates] -= len(chosen[-1]) * self.landscape.work_of_excess
         due = np.concatenate(chosen)
         if not len(due):
