@@ -22,6 +22,8 @@ from sgdm.symbolic.judging.verdicts import judged
 from sgdm.symbolic.provers.judgement import Judgement
 from sgdm.symbolic.provers.pool import ProverPool
 
+# Up to this many steps are judged in turn, each with the verdicts on those before it.
+_FEW = 12
 # The cheapest comes first.
 _SLIP_FINDERS: tuple[SlipFinder, ...] = (repairs.findings,)
 
@@ -55,7 +57,11 @@ class Examination:
         """Every step with its verdict, and the claim that gave each verdict. An unread step has no claim."""
         steps = {number: item for number, item in enumerate(read, 1) if isinstance(item, Step)}
         claims = {number: item for number, item in enumerate(read, 1) if isinstance(item, Claim)}
-        pending = dict(claims)
+        if len(claims) <= _FEW:
+            for number in claims:
+                claims[number] = _informed(claims[number], _proved_outright(steps), _wrong(steps))
+                steps |= self._judged("Checking", {number: claims[number]})
+        pending = {number: claim for number, claim in claims.items() if number not in steps}
         while pending:
             claims |= pending
             steps |= self._judged("Checking", pending)
@@ -116,23 +122,32 @@ def _proved_outright(steps: dict[int, Step]) -> set[int]:
     return proved
 
 
+def _wrong(steps: dict[int, Step]) -> set[int]:
+    """The steps that no other may use."""
+    return {number for number, step in steps.items() if step.verdict == "refuted" or step.cause == "notation"}
+
+
+def _informed(claim: Claim, proved: set[int], wrong: set[int]) -> Claim:
+    """The claim with its proved lines marked, and without its wrong ones."""
+    facts = (replace(fact, is_proved=bool(fact.steps) and fact.steps <= proved) for fact in claim.facts)
+    return _without(replace(claim, facts=tuple(facts)), wrong)
+
+
 def _outdated(claims: dict[int, Claim], steps: dict[int, Step]) -> dict[int, Claim]:
     """The claims whose verdicts may change with what is now known of their lines, brought up to date."""
-    wrong = {
-        number for number, step in steps.items() if step.verdict == "refuted" or step.cause == "notation"
-    }
-    proved, outdated = _proved_outright(steps), {}
+    proved, wrong, outdated = _proved_outright(steps), _wrong(steps), {}
     for number, claim in claims.items():
         step = steps[number]
         if number in proved:
             continue
         settled = [fact for fact in claim.facts if fact.steps and fact.steps <= proved and not fact.is_proved]
-        # A counterexample need not meet a proved line, and is simpler if it does not try to.
+        # A counterexample need not meet a proved line. Without that it is found sooner, and is simpler.
         is_held_back = step.cause == "unread" and any(fact.text in step.evidence for fact in settled)
-        is_cluttered = step.verdict == "refuted" and bool(settled)
-        if is_held_back or is_cluttered or (number not in wrong and _lines_among(claim, wrong)):
-            facts = (replace(fact, is_proved=True) if fact in settled else fact for fact in claim.facts)
-            outdated[number] = _without(replace(claim, facts=tuple(facts)), wrong)
+        is_burdened = step.verdict == "refuted" or (
+            step.cause in ("no proof", "time") and not claim.is_in_prose
+        )
+        if is_held_back or (settled and is_burdened) or (number not in wrong and _lines_among(claim, wrong)):
+            outdated[number] = _informed(claim, proved, wrong)
     return outdated
 
 

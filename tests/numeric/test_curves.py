@@ -250,7 +250,10 @@ def test_long_certified_curves_match_the_recursion(eigenvalues, gamma):
     curve = sgdm.loss_curve(sgdm.Eigenvalues(eigenvalues), method, batch_fraction=0.5, steps=1000, digits=20)
     with mpmath.workdps(40):
         s = np.array([mp(x) for x in eigenvalues])
-        assert abs(curve.loss / heavy_ball_losses(s, mp(gamma), mp(0.5), mp(0.5), 1000) - 1).max() < 1e-25
+        assert (
+            abs(curve.loss / heavy_ball_losses(s, mp(gamma), mp(0.5), mp(0.5), 1000, "haar") - 1).max()
+            < 1e-25
+        )
 
 
 @pytest.mark.parametrize("more", [["--mp", 0.5], ["--power-law", 1, "--samples", 4, "--json"]])
