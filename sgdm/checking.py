@@ -18,9 +18,12 @@ from sgdm.records import recorded
 from sgdm.symbolic.coq.theorems import Statement
 from sgdm.symbolic.drafts.facts import Claim
 from sgdm.symbolic.drafts.reading.claims import Claims
+from sgdm.symbolic.drafts.reading.context import Context
 from sgdm.symbolic.drafts.reading.given import given_context, stated
 from sgdm.symbolic.drafts.reading.reader import Reader
+from sgdm.symbolic.drafts.reading.rereading import with_other_readings
 from sgdm.symbolic.drafts.reading.vocabulary import Vocabulary
+from sgdm.symbolic.drafts.readings import Ambiguity
 from sgdm.symbolic.drafts.sources import Sources, carried_by
 from sgdm.symbolic.drafts.steps import Premise, Step
 from sgdm.symbolic.errors import InputError
@@ -160,19 +163,25 @@ def read(
     declarations: str | PathLike[str] | None = None,
 ) -> Draft:
     """The claims that `check` would judge, for the same arguments."""
-    vocabulary = Vocabulary(space_of(checked_rule(rule)))
-    sources = Sources(vocabulary.is_known, _path(root))
+    system = space_of(checked_rule(rule))
+    sources = Sources(Vocabulary(system).is_known, _path(root))
     assumed = _explicit([assume] if isinstance(assume, Written | Formula) else assume)
     assumptions = [draft for part in assumed for draft in sources.parts([part])]
     pairs = define.items() if isinstance(define, Mapping) else ([text] for text in _listed(define))
     definitions = [draft for pair in pairs for draft in sources.parts(_explicit(pair))]
     drafts = sources.drafts(_explicit(chain), _path(file), _path(declarations))
-    claims = Claims([*definitions, *assumptions, *drafts], vocabulary)
-    context = given_context(claims, definitions, assumptions, carried_by([*chain, *assumed]))
-    given, reader = context.extended(), Reader(claims)
-    for draft in drafts:
-        reader.read(draft, context)
-    steps = reader.record.steps
+    carried = carried_by([*chain, *assumed])
+
+    def reading(varied: Ambiguity | None) -> Reader:
+        claims = Claims([*definitions, *assumptions, *drafts], Vocabulary(system), varied)
+        context, reader = given_context(claims, definitions, assumptions, carried), Reader(claims)
+        for draft in drafts:
+            reader.read(draft, context)
+        return reader
+
+    reader = reading(None)
+    claims, given = reader.claims, Context(list(reader.claims.given))
+    steps = with_other_readings(reader, reading)
     return Draft(
         steps,
         tuple(reader.record.premises),

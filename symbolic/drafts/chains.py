@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from sympy import Expr
 
+from sgdm.symbolic.drafts.readings import Readings
 from sgdm.symbolic.drafts.terms import Kind
 from sgdm.symbolic.errors import InputError
 
@@ -70,10 +71,10 @@ class Side(Protocol):
     @property
     def source(self) -> str: ...
 
-    def read(self) -> Expr:
+    def read(self, readings: Readings) -> Expr:
         """The formula in `terms`, before its names have kinds; or an InputError."""
 
-    def domain(self) -> Domain:
+    def domain(self, readings: Readings) -> Domain:
         """The set that this side names, or an InputError."""
 
     def names(self) -> tuple[str, ...]:
@@ -96,6 +97,7 @@ class Chain:
     words: str = ""  # those in the display that brought it
     labels: set[str] = field(default_factory=set)
     cites: set[str] = field(default_factory=set)
+    is_required: bool = False  # as an equation with ! over its sign is
 
     @property
     def source(self) -> str:
@@ -131,6 +133,9 @@ class Formula:
     displayed: bool = True
     lead: str = ""
     comments: list[Comment] = field(default_factory=list)  # since an earlier display of its sentence
+    place: Place = field(default=Place(0))
+    continued: list[Side] = field(default_factory=list)  # the sides that it adds to, of an earlier display
+    has_relation: bool = False
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sgdm.symbolic.drafts.chains import DECLARING, Chain, Comment, Place, Side
@@ -10,7 +10,8 @@ from sgdm.symbolic.drafts.latex.macros import expanded
 from sgdm.symbolic.drafts.latex.names import IsKnown
 from sgdm.symbolic.drafts.latex.rows import Rows
 from sgdm.symbolic.drafts.plain_text import plain_draft
-from sgdm.symbolic.drafts.readings import Ambiguity, Choice
+from sgdm.symbolic.drafts.readings import Ambiguity, Readings, Settled
+from sgdm.symbolic.drafts.terms import stem
 from sgdm.symbolic.errors import InputError
 
 # Each trait, with the words that give it. A group holds its parameter.
@@ -38,8 +39,8 @@ _TRAITS = {
 }
 # Each declaration of a reading: its ambiguity, and whether it takes the other reading.
 _READINGS = {
-    r"(?P<name>.+)\^.+ (?:is an iterate|are iterates)": (Ambiguity.SUPERSCRIPT, True),
-    r"(?P<name>.+)\^.+ (?:is a power|are powers)": (Ambiguity.SUPERSCRIPT, False),
+    r"(?P<name>.+\^.+) (?:is an iterate|are iterates)": (Ambiguity.SUPERSCRIPT, True),
+    r"(?P<name>.+\^.+) (?:is a power|are powers)": (Ambiguity.SUPERSCRIPT, False),
     r"\\?log is (?:the )?natural(?: logarithm)?": (Ambiguity.LOG, False),
     r"\\?log is (?:in |to )?base (?:2|two)": (Ambiguity.LOG, True),
     r"(?P<name>.+') is a name": (Ambiguity.PRIME, False),
@@ -57,14 +58,19 @@ class Trait(NamedTuple):
 
 @dataclass(frozen=True)
 class Declared:
-    """One declaration: ``relations``, the ``traits`` of some ``names``, or the ``choice`` of a reading."""
+    """One declaration: ``relations``, the ``traits`` of some ``names``, or a reading that is ``settled``."""
 
     place: Place
     text: str
     relations: tuple[Chain, ...] = ()
     names: tuple[Side, ...] = ()
     traits: tuple[Trait, ...] = ()
-    choice: Choice | None = None
+    settled: Settled = field(default_factory=dict)
+
+    @property
+    def sides(self) -> list[Side]:
+        parameters = [trait.parameter for trait in self.traits if trait.parameter is not None]
+        return [*self.names, *parameters, *(side for chain in self.relations for side in chain.sides)]
 
 
 def parse_declarations(text: str, place: Place, is_known: IsKnown = lambda _: False) -> list[Declared]:
@@ -110,8 +116,14 @@ class _Parser:
         bare = text.replace("$", "")
         for pattern, (ambiguity, is_other) in _READINGS.items():
             if match := re.fullmatch(pattern, bare):
-                names = self._names(match["name"]) if match.groups() else ()
-                return Declared(self.place, text, names=names, choice=Choice(ambiguity, is_other))
+                names = (
+                    self._names(re.sub(r"\^(\{[^{}]*\}|\([^()]*\)|\w+)", "", match["name"]))
+                    if match.groups()
+                    else ()
+                )
+                stems = [stem(name.read(Readings())) for name in names] or [""]
+                settled = {(ambiguity, name): is_other for name in stems}
+                return Declared(self.place, text, names=names, settled=settled)
         if match := re.fullmatch("(.+?) (?:is|are) (.+)", bare):
             return Declared(self.place, text, names=self._names(match[1]), traits=self._traits(match[2]))
         chains = [chain for part in bare.split(" and ") for chain in self._chains(part, "$" in text)]

@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice, product
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import sympy
 from sympy import Basic, Expr, Symbol
 
 from sgdm.symbolic.drafts.chains import Place
+from sgdm.symbolic.drafts.readings import Ambiguity
 from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.drafts.terms import (
     Bound,
@@ -106,6 +107,11 @@ class Unread:
     is_prose: bool = False  # in words, and not in a formula
 
 
+class OtherReading(NamedTuple):
+    ambiguity: Ambiguity
+    claim: "Claim | None"  # None if the step cannot be judged when it is read that way
+
+
 @dataclass(frozen=True)
 class Claim:
     """A step with all that bears on it. The paper's names are written out; the draft's are not."""
@@ -123,6 +129,7 @@ class Claim:
     has_prose: bool = False
     is_in_prose: bool = False  # so it may rest on words that were not understood
     reservation: str = ""  # why the draft may not claim it for all values
+    other_readings: tuple[OtherReading, ...] = ()
 
     def named(self, trait: str) -> set[str]:
         return {name for name, said in self.traits if said == trait}

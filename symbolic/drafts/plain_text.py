@@ -20,6 +20,7 @@ from sgdm.symbolic.drafts.chains import (
     Place,
     Sentence,
 )
+from sgdm.symbolic.drafts.readings import Ambiguity, Readings
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.parsing import FUNCTIONS, parse_expression
 from sgdm.symbolic.symbols import Mean, bare_name
@@ -36,6 +37,7 @@ _SPELLINGS = {
     "<=>": "⇔",
 }
 _RELATION = re.compile(rf"(<=>|=>|->|[:<>=!]=|=:|[=<>≤≥≠≔~{VAGUE}])")
+_LOG = re.compile(r"\blog\b")
 # name: (operator, its arguments)
 _OPERATORS: dict[str, tuple[Callable[..., Expr], str]] = {
     "mean": (Mean, "term"),
@@ -49,6 +51,7 @@ _OPERATORS: dict[str, tuple[Callable[..., Expr], str]] = {
     "O": (terms.Order, "bound"),
     "factorial": (lambda n: sympy.factorial(n, evaluate=False), "number"),
     "binomial": (lambda n, k: sympy.binomial(n, k, evaluate=False), "number, number"),
+    "log2": (lambda x: sympy.log(x) / sympy.log(2), "number"),
     "floor": (sympy.floor, "number"),
     "ceiling": (sympy.ceiling, "number"),
 }
@@ -59,10 +62,13 @@ class PlainSide:
     place: Place
     source: str
 
-    def read(self) -> Expr:
-        return as_terms(parse_expression(self.source, lambda name: name.lower() not in FUNCTIONS))
+    def read(self, readings: Readings) -> Expr:
+        source = self.source
+        if _LOG.search(source) and readings.takes_other(Ambiguity.LOG):
+            source = _LOG.sub("log2", source)
+        return as_terms(parse_expression(source, lambda name: name.lower() not in FUNCTIONS))
 
-    def domain(self) -> Domain:
+    def domain(self, readings: Readings) -> Domain:
         raise InputError("A set is read only in LaTeX")
 
     def names(self) -> tuple[str, ...]:

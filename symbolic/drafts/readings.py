@@ -1,9 +1,7 @@
 """Notation that has two usual readings. A draft that leaves one open is read both ways."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
 
 
 class Ambiguity(Enum):
@@ -16,34 +14,32 @@ class Ambiguity(Enum):
     LOG = "The logarithm may not be the natural one; declare `log is natural` or `log is base 2`."
     POWER_OF_LOG = r"In \log(x)^2 the power may be inside the logarithm; write (\log x)^2 or \log(x^2)."
     MIXED_NUMBER = r"A number before a fraction may be added to it, as in 2½; write + or \cdot between them."
-    DOUBLE_FACTORIAL = "The sign !! may be the double factorial; write it with single factorials."
+    DOUBLE_FACTORIAL = "The sign !! is one factorial or two; write the step with single factorials."
     EXPECTATION = "The expectation may also cover the factors after its bracket; use square brackets."
     DIFFERENCE = "Delta before a name may be a difference; if it is not, declare `Delta is a number`."
     PRIME = "A prime may mark a derivative or a transpose; if it does not, declare as in `x' is a name`."
-    INVERSE = r"A power on a function may mean its inverse or its repetition; for a product write \cdot."
     MATRICES = "The draft speaks of matrices, which these capitals may be; declare as in `A is a number`."
     COMPLEX = "The draft suggests that a name here may be complex; if it is not, declare as in `z is real`."
 
     @property
     def is_opaque(self) -> bool:
-        """Whether the other reading has a quantity whose value is not known, so that nothing refutes it."""
+        """Whether one of the readings has a quantity whose value is not known, so that nothing refutes it."""
         return self in (Ambiguity.DOUBLE_FACTORIAL, Ambiguity.DIFFERENCE, Ambiguity.PRIME)
 
 
-class Choice(NamedTuple):
-    ambiguity: Ambiguity
-    is_other: bool
+# For an ambiguity and a name or "", whether the other reading is the one that is meant.
+Settled = dict[tuple[Ambiguity, str], bool]
 
 
 @dataclass(frozen=True)
 class Readings:
     """How a formula is to be read.
 
-    ``settled`` says whether the other reading holds, for an ambiguity and a name or "". What it leaves open
-    is read the first way, unless it is the ambiguity that is ``varied``, and is added to ``left_open``.
+    An ambiguity that is not ``settled`` is added to ``left_open`` when it is met. It is read the first way,
+    unless it is the one that is ``varied``.
     """
 
-    settled: Mapping[tuple[Ambiguity, str], bool] = field(default_factory=dict)
+    settled: Settled = field(default_factory=dict)
     varied: Ambiguity | None = None
     left_open: set[Ambiguity] = field(default_factory=set)
 

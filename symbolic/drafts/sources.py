@@ -21,11 +21,13 @@ from sgdm.symbolic.drafts.chains import (
     Side,
 )
 from sgdm.symbolic.drafts.declarations import side_file
+from sgdm.symbolic.drafts.facts import Unread
 from sgdm.symbolic.drafts.latex.document import latex_draft
 from sgdm.symbolic.drafts.latex.names import IsKnown
 from sgdm.symbolic.drafts.latex.project import Project
 from sgdm.symbolic.drafts.plain_text import as_terms, plain_draft
-from sgdm.symbolic.drafts.terms import whole
+from sgdm.symbolic.drafts.readings import Readings
+from sgdm.symbolic.drafts.terms import stems, whole
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import exact
 from sgdm.symbolic.optimisers.parsing import canonical_name
@@ -118,14 +120,24 @@ def _by_name(symbol: Basic) -> Symbol:
     return Symbol(f"{symbol.name}_{symbol.dummy_index}" if symbol.is_Dummy else canonical_name(symbol.name))
 
 
-def carried_by(parts: Iterable[object]) -> list[Basic]:
-    """What SymPy's symbols assume, such as positive=True. Symbols themselves are matched by name."""
+def carried_by(parts: Iterable[object]) -> list[Basic | Unread]:
+    """What SymPy's symbols assume, such as positive=True. Symbols themselves are matched by name.
+
+    An assumption that is no sign and does not make a number whole is unread, so it prevents a refutation.
+    """
     symbols = sympy.Tuple(*(part for part in parts if isinstance(part, Basic))).free_symbols
-    found = []
+    found: list[Basic | Unread] = []
     for symbol in sorted(symbols, key=str):
         name = as_terms(_by_name(symbol))
-        signs = [sign for kind, sign in SIGNS.items() if symbol.assumptions0.get(kind)]
-        found += [sympy.Rel(name, 0, sign) for sign in signs[:1]] + [whole(name)] * bool(symbol.is_integer)
+        assumed = symbol.assumptions0
+        kinds = [kind for kind in SIGNS if assumed.get(kind) or assumed.get(f"extended_{kind}")][:1]
+        found += [sympy.Rel(name, 0, SIGNS[kind]) for kind in kinds]
+        if symbol.is_integer:
+            kinds.append("integer")
+            found.append(whole(name))
+        carried = Symbol("x", real=True, **dict.fromkeys(kinds, True)).assumptions0
+        if lost := sorted(f"{kind}={value}" for kind, value in assumed.items() if carried.get(kind) != value):
+            found.append(Unread(f"`{', '.join(lost)}` of {symbol}", stems(name)))
     return found
 
 
@@ -153,10 +165,10 @@ class _Given:
     def source(self) -> str:
         return plain.text(self.value)
 
-    def read(self) -> Expr:
+    def read(self, readings: Readings) -> Expr:
         return as_terms(self.value)
 
-    def domain(self) -> Domain:
+    def domain(self, readings: Readings) -> Domain:
         raise InputError("A set is read only in LaTeX")
 
     def names(self) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.parsing import rebuilt
 from sgdm.symbolic.symbols import Mean, has_index, s
 
-_MAX_FACTORIAL = 200
+MAX_FACTORIAL = 200
 MAX_NODES = 50_000
 TOO_LARGE = "is too large once its abbreviations are written out"
 INDEX_LETTERS = frozenset([*"ijklmnrstKNT", "tau", "ell"])
@@ -331,9 +331,9 @@ def mapped(term: Basic, change: Callable[[Basic], Basic]) -> Basic:
     if (
         term.func in (sympy.factorial, sympy.binomial)
         and parts[0].is_Number
-        and abs(parts[0]) > _MAX_FACTORIAL
+        and abs(parts[0]) > MAX_FACTORIAL
     ):
-        raise InputError(f"This is too large: factorials stop at {_MAX_FACTORIAL:,}")
+        raise InputError(f"This is too large: factorials stop at {MAX_FACTORIAL:,}")
     if all(new is old for new, old in zip(parts, term.args, strict=True)):
         return term
     return whole(parts[0]) if isinstance(term, sympy.Contains) else rebuilt(term, parts)

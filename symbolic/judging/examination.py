@@ -15,10 +15,10 @@ from typing import Self
 
 from sgdm.symbolic.drafts.facts import Claim, Fact
 from sgdm.symbolic.drafts.steps import Step
+from sgdm.symbolic.judging.agreement import judged_under_every_reading
 from sgdm.symbolic.judging.findings import Answer, Finding, SlipFinder
 from sgdm.symbolic.judging.instances.audit import Audit, audited
 from sgdm.symbolic.judging.repairs import finder as repairs
-from sgdm.symbolic.judging.verdicts import judged
 from sgdm.symbolic.provers.judgement import Judgement
 from sgdm.symbolic.provers.pool import ProverPool
 
@@ -70,11 +70,14 @@ class Examination:
         self._settle_dependence(claims, steps)
         for finder in _SLIP_FINDERS:
             for number, finding in finder(self, claims, dict(steps)).items():
-                steps[number] = _suspected(steps[number], finding)
+                if not claims[number].other_readings:  # A finder sees only the first reading.
+                    steps[number] = _suspected(steps[number], finding)
         return steps, claims
 
     def _judged(self, task: str, claims: dict[int, Claim]) -> dict[int, Step]:
-        answers = self.answers(task, judged, {number: (claim,) for number, claim in claims.items()})
+        answers = self.answers(
+            task, judged_under_every_reading, {number: (claim,) for number, claim in claims.items()}
+        )
         steps = {number: _as_step(answer, claims[number]) for number, answer in answers.items()}
         proved: dict[int, tuple[object, ...]] = {
             number: (claims[number], step) for number, step in steps.items() if step.verdict == "proved"

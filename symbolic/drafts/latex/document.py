@@ -3,21 +3,18 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
-from sgdm.symbolic.drafts.chains import Block, BlockKind, Comment, Formula, Gap, Sentence
+from sgdm.symbolic.drafts.chains import Block, BlockKind, Comment, Gap, Sentence
 from sgdm.symbolic.drafts.latex.layout import references
 from sgdm.symbolic.drafts.latex.macros import MISSING, end_of, expanded
 from sgdm.symbolic.drafts.latex.names import IsKnown, stems_in
 from sgdm.symbolic.drafts.latex.project import Project
 from sgdm.symbolic.drafts.latex.rows import Rows
-from sgdm.symbolic.drafts.latex.tokens import Stream, Token, commands, spelt
+from sgdm.symbolic.drafts.latex.tokens import DISPLAY, Stream, Token, commands, spelt
 from sgdm.symbolic.errors import InputError
 
-_DISPLAY = re.compile(
-    r"\\\[|\\begin\{(equation|align|alignat|flalign|gather|multline|eqnarray|displaymath|dmath)\*?\}"
-)
 _SKIPPED = re.compile(r"\\begin\{([a-z]*figure|table|tabular|tikzpicture|thebibliography|abstract)\*?\}")
 _ENVIRONMENT = re.compile(r"\\(begin|end)\{(\w+)\*?\}")
 _HEADINGS = commands("chapter section subsection subsubsection")
@@ -54,8 +51,26 @@ def latex_draft(source: str, is_known: IsKnown, project: Project | None = None) 
     parts = list(_parts(_body(tokens)))
     if all(isinstance(part, Token) for part in parts) and tokens and r"\begin{document}" not in source:
         parts = [_Math(tokens, is_displayed=True)]
+    parts = list(_with_stray_formulas(parts))
     parts.append(Token(r"\par", end_of(source, project.name)))
     return _Outline(is_known, _theorem_titles(tokens)).of(_with_comments(parts, project.comments, tokens))
+
+
+def _with_stray_formulas(parts: list[_Part]) -> Iterator[_Part]:
+    """A relation among the words of an environment shows that it is a display of an unknown kind."""
+    opening: Token | None = None
+    previous = ""
+    for part in parts:
+        text = part.text if isinstance(part, Token) else ""
+        if isinstance(part, Token) and text.startswith(r"\begin{"):
+            opening = part
+        elif text.startswith(r"\end{") or not text:
+            opening = None
+        elif opening and (text in ("<=", ">=", "^") or previous + text in ("&=", "&<", "&>")):
+            yield Gap(opening.place, f"{opening.text} holds a formula, but is no display that is known.")
+            opening = None
+        previous = text
+        yield part
 
 
 def _with_comments(parts: list[_Part], comments: list[Comment], tokens: list[Token]) -> list[_Part]:
@@ -109,8 +124,11 @@ def _parts(tokens: list[Token]) -> Iterator[_Part]:
         token = stream.pop()
         if _SKIPPED.fullmatch(token.text):
             with suppress(InputError):
-                stream.until(token.text.replace("begin", "end"), token.text)
-        elif _DISPLAY.fullmatch(token.text):
+                skipped = stream.until(token.text.replace("begin", "end"), token.text)
+                environment = token.text.removeprefix(r"\begin").strip("{*}")
+                reason = f"A display in the environment {environment} is not read."
+                yield from (Gap(opening.place, reason) for opening in _display_openings(skipped))
+        elif DISPLAY.fullmatch(token.text):
             is_wrapped = bool(run) and run[-1].text == "$$" and sum(x.text == "$$" for x in run) % 2 == 1
             yield from _paragraph(run[:-1] if is_wrapped else run)
             yield from _display(token, stream)
@@ -127,7 +145,7 @@ def _parts(tokens: list[Token]) -> Iterator[_Part]:
 def _display(opening: Token, stream: Stream) -> Iterator[_Part]:
     closing = r"\]" if opening.text == r"\[" else opening.text.replace("begin", "end")
     content: list[Token] = []
-    while stream and stream.peek() != closing and not _DISPLAY.fullmatch(stream.peek()):
+    while stream and stream.peek() != closing and not DISPLAY.fullmatch(stream.peek()):
         content.append(stream.pop())
     if not stream.take(closing):
         end = next((index for index, token in enumerate(content) if token.text == r"\par"), len(content))
@@ -136,8 +154,8 @@ def _display(opening: Token, stream: Stream) -> Iterator[_Part]:
         return
     rest, rows = Stream(content), list[Token]()
     with suppress(InputError):
-        if "alignat" in opening.text:
-            rest.argument()
+        if re.search("alignat|IEEE|empheq", opening.text):
+            rest.optional(), rest.argument()
         while rest:
             if rest.take(r"\intertext") or rest.take(r"\shortintertext"):
                 words = rest.argument()
@@ -178,7 +196,19 @@ def _up_to_partner(opening: Token, stream: Stream) -> list[Token] | None:
 def _gap(token: Token, reason: str, lost: list[Token]) -> Iterator[_Part]:
     """The environments that begin and end in what is lost still count."""
     yield Gap(token.place, reason, frozenset(stems_in(_without_words(lost))))
+    others = (opening for opening in _display_openings(lost) if opening.place != token.place)
+    yield from (
+        Gap(opening.place, f"The display is not read, for the fault on {token.place}.") for opening in others
+    )
     yield from (part for part in lost if _ENVIRONMENT.fullmatch(part.text))
+
+
+def _display_openings(tokens: list[Token]) -> list[Token]:
+    dollars = [token for token in tokens if token.text == "$$"]
+    return sorted(
+        [*dollars[::2], *(token for token in tokens if DISPLAY.fullmatch(token.text))],
+        key=lambda x: x.place.line,
+    )
 
 
 def _without_words(tokens: list[Token]) -> list[Token]:
@@ -218,8 +248,9 @@ class _Outline:
         return self.open[-1][1]
 
     def formula(self, math: _Math) -> None:
-        chains = (self.displays if math.is_displayed else Rows(self.is_known)).chains(math.tokens)
-        self.sentence.formulas.append(Formula(chains, math.is_displayed, self.taken_words(), self.comments))
+        rows = self.displays if math.is_displayed else Rows(self.is_known)
+        formula = rows.formula(math.tokens, is_displayed=math.is_displayed)
+        self.sentence.formulas.append(replace(formula, lead=self.taken_words(), comments=self.comments))
         self.comments = []
         if len(self.sentence.formulas) == _MAX_FORMULAS or re.search(
             r"(?<!\\right)(?<!\.\.)\.(\s|\\[a-z\\]+(\{[^{}]*\})?)*$", spelt(math.tokens[-60:])

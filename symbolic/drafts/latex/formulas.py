@@ -13,6 +13,7 @@ from sgdm.symbolic.drafts.chains import CHECKED, Domain
 from sgdm.symbolic.drafts.latex.names import IsKnown, Name, read_name, script
 from sgdm.symbolic.drafts.latex.sets import domain_of, split_at
 from sgdm.symbolic.drafts.latex.tokens import Stream, Token, bare, braced, check_depth, spelt
+from sgdm.symbolic.drafts.readings import Ambiguity, Readings
 from sgdm.symbolic.drafts.terms import Raised, Times
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import exact
@@ -30,19 +31,20 @@ _IDENTITIES = ("I_d", "I_p", "Id", "Id_d", "Id_p")
 _DIFFERENTIAL = r"(?:d|\\partial)"
 
 
-def read_formula(tokens: list[Token], is_known: IsKnown) -> Expr:
+def read_formula(tokens: list[Token], is_known: IsKnown, readings: Readings) -> Expr:
     """The formula that the tokens spell, or an InputError that says what is in the way."""
     if len(tokens) > MAX_LENGTH:
         raise InputError(f"The formula is too large: the limit is {MAX_LENGTH:,} tokens")
-    return _Reader(tokens, is_known, 0).whole()
+    return _Reader(tokens, is_known, readings, 0).whole()
 
 
-def read_domain(tokens: list[Token], is_known: IsKnown) -> Domain:
-    return domain_of(tokens, lambda part: read_formula(part, is_known))
+def read_domain(tokens: list[Token], is_known: IsKnown, readings: Readings) -> Domain:
+    return domain_of(tokens, lambda part: read_formula(part, is_known, readings))
 
 
 class _Reader:
-    def __init__(self, tokens: list[Token], is_known: IsKnown, depth: int) -> None:
+    def __init__(self, tokens: list[Token], is_known: IsKnown, readings: Readings, depth: int) -> None:
+        self.readings = readings
         self.stream, self.is_known, self.depth = Stream(_with_frac(tokens)), is_known, depth
         self.closing = ""  # the bar that would close what is being read
 
@@ -53,7 +55,7 @@ class _Reader:
         return value
 
     def inner(self, tokens: list[Token]) -> Expr:
-        return _Reader(tokens, self.is_known, self.depth + 1).whole()
+        return _Reader(tokens, self.is_known, self.readings, self.depth + 1).whole()
 
     @contextmanager
     def nested(self, closing: str | None = None) -> Iterator[None]:
@@ -112,17 +114,27 @@ class _Reader:
         if self.next_text() == "!":
             if self.stream.pop().spaced:
                 raise InputError(r"In LaTeX ! is a factorial; write that as t!, and != as \ne")
+            if self.stream.take("!"):
+                return self.scripted(self.double_factorial(base))
             return self.scripted(sympy.factorial(base, evaluate=False))
         return (
             self.scripted(base, script(self.stream)) if exponent is None and self.stream.take("^") else base
         )
+
+    def double_factorial(self, base: Expr) -> Expr:
+        """Of a number it is worked out. Of anything else it is a function that the provers do not know."""
+        if base.is_Integer and 0 <= base <= terms.MAX_FACTORIAL:
+            return sympy.factorial2(base)
+        if self.readings.takes_other(Ambiguity.DOUBLE_FACTORIAL):
+            return sympy.factorial(sympy.factorial(base, evaluate=False), evaluate=False)
+        return terms.Call(Symbol("double_factorial"), base)
 
     def operand(self) -> Expr:
         stream, text = self.stream, self.stream.peek()
         if text in _BRACKETS:
             return _closed(_single(self.bracketed()))
         if text in "0123456789.":
-            return self.number()
+            return self.mixed_number()
         if text in _BARS:
             return self.between_bars()
         if text[1:] in FUNCTIONS and text != r"\sqrt":
@@ -167,6 +179,18 @@ class _Reader:
     def subscript(self) -> list[Token]:
         return script(self.stream) if self.stream.take("_") else []
 
+    def mixed_number(self) -> Expr:
+        """A number, with the proper fraction after it if that is read as added to it."""
+        number = self.number()
+        tokens = self.stream.ahead(16)
+        fraction = re.match(r"\\frac\{(\d+)\}\{(\d+)\}", "".join(token.text for token in tokens))
+        is_mixed = fraction and number.is_Integer and int(fraction[1]) < int(fraction[2])
+        if is_mixed and self.readings.takes_other(Ambiguity.MIXED_NUMBER):
+            self.stream.pop()
+            top, bottom = self.arguments(2)
+            return number + top / bottom
+        return number
+
     def number(self) -> Expr:
         digits = ""
         while self.stream and self.stream.peek() in "0123456789.":
@@ -195,7 +219,7 @@ class _Reader:
         return value
 
     def after_differential(self, tokens: list[Token]) -> Expr:
-        reader = _Reader(tokens, self.is_known, self.depth + 1)
+        reader = _Reader(tokens, self.is_known, self.readings, self.depth + 1)
         if reader.next_text() == r"\partial":
             reader.stream.pop()
             reader.stream.take("^") and reader.stream.argument()
@@ -290,7 +314,17 @@ class _Reader:
         head = self.symbol(name)
         if name.exponent is None and self.next_text() in ("(", "["):
             return terms.Applied(head, *self.bracketed())
+        if name.exponent and self.is_call_with_power(name):
+            # f^{-1}(x) and f^2(x) have several readings, and none is a product. So each is a new function.
+            power = terms.Sub(Symbol(f"{name.text}_power"), self.inner(name.exponent))
+            return terms.Call(power, *self.bracketed())
         return self.scripted(head, name.exponent)
+
+    def is_call_with_power(self, name: Name) -> bool:
+        if self.next_text() != "(" or name.is_bold or bare(name.exponent or []) in ("T", r"\top"):
+            return False
+        has_lone_argument = re.match(r"\((\\[a-z]+|\w)(_\w)?[,)]", bare(self.stream.ahead(12)))
+        return name.stem == "f" or bool(has_lone_argument and not self.is_known(name.text))
 
     def function(self, name: Name) -> Expr:
         stream = self.stream
@@ -298,17 +332,29 @@ class _Reader:
         if label and name.stem in ("max", "min"):
             return self.extremum(terms.Supremum if name.stem == "max" else terms.Infimum, label)
         exponent = script(stream) if stream.take("^") else name.exponent
-        if name.indices or (label and name.stem != "log") or bare(exponent or []).startswith("-"):
+        if name.indices or (label and name.stem not in ("log", "ln")) or bare(exponent or []).startswith("-"):
             raise InputError(f"Unknown function: {name.stem} with this script")
         function, count = FUNCTIONS.get(name.stem) or (_ON_A_FACTOR[name.stem], 1)
+        is_bracketed = self.stream.peek() == "("
         arguments = self.function_arguments(name.stem)
+        has_power_after = is_bracketed and exponent is None and stream.peek() == "^"
+        if (
+            name.stem in ("log", "ln")
+            and has_power_after
+            and self.readings.takes_other(Ambiguity.POWER_OF_LOG)
+        ):
+            arguments = [self.scripted(_closed(_single(arguments)))]
         if (len(arguments) == 1) != (count == 1):
             raise InputError(f"{name.stem} takes {'one argument' if count == 1 else 'two or more arguments'}")
         try:
             value = function(*arguments)
         except ValueError:
             raise InputError(f"{name.stem} needs real arguments") from None
-        return self.scripted(value / sympy.log(self.inner(label)) if label else value, exponent)
+        if label:
+            value /= sympy.log(self.inner(label))
+        elif name.stem == "log" and self.readings.takes_other(Ambiguity.LOG):
+            value /= sympy.log(2)
+        return self.scripted(value, exponent)
 
     def function_arguments(self, name: str) -> list[Expr]:
         r"""In \exp{a+b} the braces do not show, but they say what the author meant."""
@@ -351,7 +397,15 @@ class _Reader:
             if not body.is_Add:
                 raise InputError("E(x)^2 is ambiguous; use square brackets")
             body = self.scripted(body)
+        if opening == "(" and not conditions and self.may_cover_more():
+            body = Times(body, self.product(stop=r"\mathbb"))
         return terms.Expectation(body, *given, *(terms.Given(self.label(part)) for part in conditions))
+
+    def may_cover_more(self) -> bool:
+        """Whether E(X − 1)(X + 1) is read with both brackets under the expectation."""
+        if self.at_end() or self.stream.peek() in ("*", "/") or _is_expectation(self.stream.ahead(9)):
+            return False
+        return self.readings.takes_other(Ambiguity.EXPECTATION)
 
     def label(self, tokens: list[Token]) -> Expr:
         try:

@@ -6,6 +6,8 @@ from sgdm.symbolic.drafts.latex.tokens import Stream, Token, bare, braced, comma
 
 # The starts of tokens that hold a label, and a reference to one.
 LABEL, CITE = "\\label ", "\\ref "
+# The token that follows a sign with ! over it.
+REQUIRED = "\\required sign"
 
 _LAYOUT = {"~", "\\ ", "\\\n", *commands(", ; : ! > displaystyle textstyle scriptstyle limits nolimits par")}
 _LAYOUT |= commands(
@@ -113,6 +115,8 @@ def _unwrapped(command: Token, stream: Stream) -> list[Token]:
         return [command.reading(":=")]
     if command.text == r"\underset" and re.search("max|min|sup|inf|lim", bare(content)):
         return [*content, command.reading("_"), *braced(note, command)]
+    if bare(note) == "!":
+        return [*content, command.reading(REQUIRED)]
     return [*content, *_cited(command, note)]
 
 

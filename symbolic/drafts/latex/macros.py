@@ -8,6 +8,7 @@ from functools import cache
 from sgdm.symbolic.drafts.chains import Place
 from sgdm.symbolic.drafts.latex.project import NotFollowed, Project
 from sgdm.symbolic.drafts.latex.tokens import (
+    DISPLAY,
     Stream,
     Token,
     braced,
@@ -117,7 +118,7 @@ class _Expander:
             starred, plain = stream.argument(), stream.argument()
             stream.push(starred if stream.take("*") else plain)
         elif text in (r"\newenvironment", r"\renewenvironment"):
-            stream.argument(), stream.optional(), stream.optional(), stream.argument(), stream.argument()
+            self.define_environment(spelt(stream.argument()))
         else:
             self.tokens.append(canonical(token))
             if self.tokens[-1].text == r"\frac":  # It takes a macro whole, before that is expanded.
@@ -145,6 +146,15 @@ class _Expander:
         is_kept = definer == r"\providecommand" and self.macros.get(name) not in (None, _usual().get(name))
         if name.startswith("\\") and name not in _FIXED and not is_kept:
             self.macros[name] = macro
+
+    def define_environment(self, name: str) -> None:
+        """Only one that wraps a display is expanded. The name of any other says what kind of block it is."""
+        count, default = self.count(), self.stream.optional()
+        opening, closing = self.stream.argument(), self.stream.argument()
+        is_display = any(DISPLAY.fullmatch(token.text) or token.text == "$$" for token in opening)
+        if is_display and not DISPLAY.fullmatch(rf"\begin{{{name}}}"):
+            self.macros[rf"\begin{{{name}}}"] = _Macro(opening, count, default)
+            self.macros[rf"\end{{{name}}}"] = _Macro(closing)
 
     def count(self) -> int:
         count = spelt(self.stream.optional() or [])

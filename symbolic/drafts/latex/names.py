@@ -66,7 +66,7 @@ def read_name(stream: Stream, is_known: IsKnown, depth: int = 0) -> Name | None:
             or re.fullmatch(r"\(?\\(mathrm|text)\{\w{2,}\}\)?", spelt(content))
         ):
             marks.append(_MARKS.get(text, text.strip("()")))
-        elif re.fullmatch(r"\([^()]+\)", text) and not is_known(name.text):
+        elif re.fullmatch(r"\([^()]+\)", text) and _takes_an_index(name, text, is_known):
             above.append(content)
         elif name.exponent is None:
             name.exponent = content
@@ -77,6 +77,12 @@ def read_name(stream: Stream, is_known: IsKnown, depth: int = 0) -> Name | None:
     name.stem = "_".join([name.stem, *marks]) + primes
     name.indices += above
     return name
+
+
+def _takes_an_index(name: Name, superscript: str, is_known: IsKnown) -> bool:
+    """On one of our own names, a superscript in brackets is a power, unless it is as in z^{(k+1)}."""
+    is_iterate = len(name.stem) == 1 and re.fullmatch(r"\((\w|[a-z][-+]\d)\)", superscript)
+    return bool(is_iterate) or not is_known(name.text)
 
 
 def name_of(source: str) -> str:

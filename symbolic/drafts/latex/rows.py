@@ -9,12 +9,24 @@ from typing import Literal
 
 from sympy import Expr
 
-from sgdm.symbolic.drafts.chains import ARROWS, CHECKED, DEFINING, VAGUE, Chain, Domain, Place, Role
+from sgdm.symbolic.drafts.chains import (
+    ARROWS,
+    CHECKED,
+    DEFINING,
+    VAGUE,
+    Chain,
+    Domain,
+    Formula,
+    Place,
+    Role,
+    Side,
+)
 from sgdm.symbolic.drafts.latex.formulas import read_domain, read_formula
-from sgdm.symbolic.drafts.latex.layout import CITE, LABEL, references, without_layout
+from sgdm.symbolic.drafts.latex.layout import CITE, LABEL, REQUIRED, references, without_layout
 from sgdm.symbolic.drafts.latex.names import IsKnown, stems_in
-from sgdm.symbolic.drafts.latex.sets import nesting
-from sgdm.symbolic.drafts.latex.tokens import Stream, Token, braced, spelt
+from sgdm.symbolic.drafts.latex.sets import nesting, split_at
+from sgdm.symbolic.drafts.latex.tokens import Stream, Token, bare, braced, spelt
+from sgdm.symbolic.drafts.readings import Readings
 from sgdm.symbolic.errors import InputError
 
 _RELATIONS = {*CHECKED, *DEFINING, *VAGUE}
@@ -43,13 +55,13 @@ class LatexSide:
     def source(self) -> str:
         return spelt(self.tokens)
 
-    def read(self) -> Expr:
+    def read(self, readings: Readings) -> Expr:
         if self.problem:
             raise InputError(self.problem)
-        return read_formula(self.tokens, self.is_known)
+        return read_formula(self.tokens, self.is_known, readings)
 
-    def domain(self) -> Domain:
-        return read_domain(self.tokens, self.is_known)
+    def domain(self, readings: Readings) -> Domain:
+        return read_domain(self.tokens, self.is_known, readings)
 
     def names(self) -> tuple[str, ...]:
         return tuple(stems_in(self.tokens))
@@ -64,10 +76,18 @@ class Rows:
         self._is_stopped = False  # by punctuation
         self._depth = 0
         self._chains: list[Chain] = []
+        self._continued: list[Side] = []
+
+    def formula(self, tokens: list[Token], *, is_displayed: bool) -> Formula:
+        chains = self.chains(tokens)
+        has_relation = any(token.text in _RELATIONS for token in tokens)
+        return Formula(
+            chains, is_displayed, place=tokens[0].place, continued=self._continued, has_relation=has_relation
+        )
 
     def chains(self, tokens: list[Token]) -> list[Chain]:
         """The chains that begin in this display."""
-        self._chains, self._depth = [], 0
+        self._chains, self._continued, self._depth = [], [], 0
         try:
             rows = [_with_words_sorted(row) for row in _rows(_without_system_brace(without_layout(tokens)))]
             if rows and _first(rows[0]) not in {*CHECKED, *VAGUE, "+"}:
@@ -80,20 +100,25 @@ class Rows:
         return _with_lists_spread(list(map(_without_dots, self._chains)))
 
     def _add(self, row: list[Token], *, is_first: bool) -> None:
-        marks = [token.text for token in row if token.text.startswith((LABEL, CITE))]
+        marks = [token.text for token in row if token.text.startswith((LABEL, CITE, REQUIRED))]
         cites = references(row) | {mark.removeprefix(CITE) for mark in marks if mark.startswith(CITE)}
         row = [token for token in row if token.text not in marks]
         if (arrow := _first(row)) and arrow in ARROWS and (is_first or not self._is_one_link()):
             # It says "hence" of all that came before.
             row, self._last = list(dropwhile(lambda token: token.text != arrow, row))[1:], None
         chain = self._last if self._last and self._continues(row, self._last) else None
-        for index, (role, words, piece) in enumerate(_pieces(row, self._depth if chain else 0)):
+        for index, (role, words, piece) in enumerate(
+            _with_claim(list(_pieces(row, self._depth if chain else 0)))
+        ):
             if index or chain is None:
                 chain = Chain([LatexSide(piece[0].place, self.is_known)], [], _settled(role, piece), words)
                 self._chains.append(chain)
                 self._depth = 0
             self._extend(chain, piece)
+            if chain not in self._chains:
+                self._continued.append(chain.sides[-1])
             chain.cites |= cites
+            chain.is_required |= REQUIRED in marks
             self._last = chain if chain.role == "claim" else self._last
         if self._last:
             labels = (mark.removeprefix(LABEL) for mark in marks if mark.startswith(LABEL))
@@ -199,6 +224,17 @@ def _pieces(row: list[Token], depth: int) -> Iterator[_Piece]:
             piece.append(token)
             depth = max(0, depth + nesting(token))
     yield from [(role, words, piece)] * bool(piece)
+
+
+def _with_claim(pieces: list[_Piece]) -> list[_Piece]:
+    """A row such as `for all x > 0, a = b` ends with its claim."""
+    if len(pieces) < 2 or any(role != "condition" for role, _, _ in pieces):
+        return pieces
+    _, words, last = pieces[-1]
+    *before, _ = split_at(last, *CHECKED)
+    # A bound on a lone name is one more condition.
+    is_range = any(re.fullmatch(r"\\?[A-Za-z]+(_\w)?", bare(side)) for side in before)
+    return [*pieces[:-1], ("claim", words, last)] if before and not is_range else pieces
 
 
 def _rest_of_list(stream: Stream) -> list[Token]:

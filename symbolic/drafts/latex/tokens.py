@@ -18,6 +18,11 @@ _TOKEN = re.compile(
     |\$\$|:=|=:|[<>=]=|\#\d|.""",
     re.VERBOSE,
 )
+# What opens a display that has a closing of its own.
+DISPLAY = re.compile(
+    r"\\\[|\\begin\{(equation|align|x{0,2}alignat|flalign|gather|multline|(IEEE)?eqnarray|displaymath|dmath"
+    r"|empheq|(sub)?numcases)\*?\}"
+)
 _SYNONYMS = {
     "<=": r"\le \leq \leqslant \leqq ≤",
     ">=": r"\ge \geq \geqslant \geqq ≥",
@@ -69,7 +74,6 @@ _SYNONYMS = {
     r"\bar": r"\overline",
     r"\hat": r"\widehat",
     r"\bm": r"\mathbf \boldsymbol \vec \pmb \mathbfit",
-    r"\log": r"\ln",
 }
 _CANONICAL = {spelling: name for name, spellings in _SYNONYMS.items() for spelling in spellings.split()}
 

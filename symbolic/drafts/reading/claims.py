@@ -16,6 +16,7 @@ from sgdm.symbolic.drafts.reading.notation import Notation, Unreadable, unreadab
 from sgdm.symbolic.drafts.reading.premises import Premises, quoted
 from sgdm.symbolic.drafts.reading.prose import words_of
 from sgdm.symbolic.drafts.reading.vocabulary import Vocabulary
+from sgdm.symbolic.drafts.readings import Ambiguity
 from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.drafts.terms import relation
 from sgdm.symbolic.errors import InputError
@@ -27,9 +28,9 @@ _FEW_WORDS = 60
 class Claims:
     """``given`` holds the user's own definitions and assumptions, which the draft cannot override."""
 
-    def __init__(self, drafts: list[Block], vocabulary: Vocabulary) -> None:
+    def __init__(self, drafts: list[Block], vocabulary: Vocabulary, varied: Ambiguity | None = None) -> None:
         self.vocabulary = vocabulary
-        self.notation = Notation(drafts, vocabulary.quantities, vocabulary.functions)
+        self.notation = Notation(drafts, vocabulary.quantities, vocabulary.functions, varied)
         words = sum(
             len(re.findall("[A-Za-z]{2,}", words_of(s))) for draft in drafts for s in draft.sentences()
         )

@@ -13,7 +13,7 @@ from sgdm.symbolic.drafts.chains import Chain, Formula, Sentence
 from sgdm.symbolic.drafts.facts import Definition, Fact, Unread, offset
 from sgdm.symbolic.drafts.reading import inference, prose
 from sgdm.symbolic.drafts.reading.claims import Claims
-from sgdm.symbolic.drafts.reading.context import Entry, as_remarks, is_value, sequence_indices
+from sgdm.symbolic.drafts.reading.context import Declaration, Entry, as_remarks, is_value, sequence_indices
 from sgdm.symbolic.drafts.reading.descriptions import Description, descriptions
 from sgdm.symbolic.drafts.reading.premises import Premises
 from sgdm.symbolic.drafts.reading.prose import Cue
@@ -85,6 +85,9 @@ class Clause:
         facts = [(entry, lasts) for _, entry, lasts in found if isinstance(entry, Fact) and not entry.general]
         bounds = [fact.statement for fact, _ in facts]
         conditions = tuple(fact.statement for fact, lasts in facts if not lasts and fact.role == "hypothesis")
+        displayed = {
+            chain for member in self.members if member.formula.displayed for chain in member.formula.chains
+        }
         said: dict[bool, list[Entry]] = {True: [], False: []}
         for chain, entry, lasts in found:
             if isinstance(entry, Fact) and entry.role == "remark":
@@ -93,8 +96,9 @@ class Clause:
             said[lasts] += versions
             for label in chain.labels:
                 self.scope.record.labelled.setdefault(label, []).extend(versions)
-            if lasts or self.display:
+            if (lasts or self.display or chain in displayed) and not isinstance(entry, Declaration):
                 self.scope.record.note(entry, chain.sides[0].place)
+                self.scope.record.listed.add(chain)
         return said[True], said[False]
 
     def _entries(self, member: _Member) -> list[tuple[Chain, Entry]]:

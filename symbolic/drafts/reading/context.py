@@ -76,6 +76,12 @@ class Context:
             if getattr(entry, "trait", "") not in OF_FUNCTIONS
         ]
 
+    def end_case(self, before: list[Entry]) -> None:
+        """What was assumed or defined since then becomes a remark, as some of it may still hold."""
+        kept = set(before)
+        since = [entry for entry in self.entries if entry not in kept]
+        self.entries = [*(entry for entry in self.entries if entry in kept), *as_remarks(since)]
+
     def definition(self, key: tuple[object, ...]) -> Definition | None:
         return next((entry for entry in self.definitions if entry.key == key), None)
 

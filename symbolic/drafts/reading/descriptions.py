@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sgdm.symbolic.drafts.chains import Sentence
-from sgdm.symbolic.drafts.reading.prose import words_of
+from sgdm.symbolic.drafts.reading.prose import near, words_of
 
 
 class Description(NamedTuple):
@@ -16,6 +16,9 @@ class Description(NamedTuple):
     words: str
     parameter: int | None = None
 
+
+# The trait of a name that some words limit in a way that is not understood.
+LIMITED = "limited"
 
 _SLOT = r"⟦\d+⟧"
 _TRAITS = {
@@ -41,7 +44,7 @@ _TRAITS = {
 # At the start of a description, these hold whatever other words stand beside them.
 _HINTS = {
     "complex": r"\bcomplex\b",
-    "matrix": r"\b(matri(x|ces)|hessian|jacobian|preconditioner|covariance|linear operators?)\b",
+    "matrix": r"\b(matri(x|ces)|(hessian|jacobian|preconditioner|covariance|linear operator)s?)\b",
     "random": r"\b(random\w*|noise|gaussian|stopping time|sampled?|drawn)\b",
 }
 _TRAIT = re.compile(
@@ -64,6 +67,17 @@ _PREDICATE = re.compile(
     r"\b(?:to be|be|is|are|denotes?|(?=has |satisf|depend))"
     rf"\b(?P<words>.*?)(?={_END})"
 )
+_NAMING = re.compile(
+    rf"\b(?:[Ww]rite|[Uu]se|[Dd]enote by) (?P<subjects>(?:{_SLOT}(?:,? and |, | )?){{1,9}}?) ?"
+    rf"(?:for|to denote|(?=the ))(?P<words>.*?)(?={_END})"
+)
+# Words that limit a name's values without a relation, as in "θ lies between zero and one".
+_LIMITING = (
+    r"\b(between|at (most|least)|(less|more|greater|larger|smaller) than|exceeds?|never|unit|normali[sz]ed"
+    r"|(lies?|stays?|remains?|ranges?|takes? values|belongs?) (in|within|below|above|from|to|on)"
+    r"|(below|above|under) (zero|one)|probabilit(y|ies)|fractions?|proportions?|percentages?"
+    r"|sums? to|adds? up|equals?|ortho(gonal|normal)|(in|de)creases|vanish(es)?)\b"
+)
 _ATTRIBUTE = re.compile(
     rf"(?<!-)(?<!ly )(?<!not )(?<!of )"
     rf"(?P<words>(?:(?:{'|'.join(_TRAITS.values())}|numbers?|variables?|and),? ){{1,9}})"
@@ -73,7 +87,7 @@ _ATTRIBUTE = re.compile(
 
 def descriptions(sentence: Sentence) -> Iterator[Description]:
     text = words_of(sentence)
-    for match in (*_PREDICATE.finditer(text), *_ATTRIBUTE.finditer(text)):
+    for match in (*_PREDICATE.finditer(text), *_NAMING.finditer(text), *_ATTRIBUTE.finditer(text)):
         is_denied = re.search(r"\b(not|no|neither|either|or)\b", match["words"])
         parts = (
             [match["words"]]
@@ -82,6 +96,15 @@ def descriptions(sentence: Sentence) -> Iterator[Description]:
         )
         for subject in _places(match["subjects"]):
             yield from (said for part in parts for said in _described(subject, part.strip()))
+    yield from _limited(sentence)
+
+
+def _limited(sentence: Sentence) -> Iterator[Description]:
+    """Such words are not understood, and may be about any lone name beside them."""
+    for place, words in near(sentence, _LIMITING):
+        formula = sentence.formulas[place]
+        if not formula.displayed and not any(chain.relations for chain in formula.chains):
+            yield Description(place, LIMITED, f"limited by '{words} ...'")
 
 
 def _described(subject: int, words: str) -> Iterator[Description]:

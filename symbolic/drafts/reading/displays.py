@@ -10,16 +10,19 @@ from sgdm.symbolic.drafts.reading import prose
 from sgdm.symbolic.drafts.reading.clauses import Clause, bounds_on
 from sgdm.symbolic.drafts.reading.context import Entry, Line, as_remarks, sequence_indices
 from sgdm.symbolic.drafts.reading.prose import Cue
+from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.drafts.terms import Sub, stem
+from sgdm.symbolic.printing import plain
 
 
 @dataclass
 class Display:
-    """``conditions`` are those of its sentence."""
+    """``conditions`` are those of its sentence. With ``is_solved_next`` the words after it solve it."""
 
     clause: Clause
     chains: list[Chain]
     conditions: list[Entry]
+    is_solved_next: bool = False
     _qualifiers: dict[Chain, list[Entry]] = field(default_factory=dict)
     _definitions: dict[int, Definition] = field(default_factory=dict)  # by the id of the right side
 
@@ -43,6 +46,7 @@ class Display:
             # It may be the lost end of the row above.
             if not chain.relations and any(other.relations for other in claimed[: claimed.index(chain)]):
                 scope.record.steps.append(claims.stray(chain.sides[0], scope.context))
+                scope.record.listed.add(chain)
             scope.record.labelled |= dict.fromkeys(chain.labels, self._claimed(chain))
 
     def _defined_by(self, link: Link, chain: Chain) -> Definition | None:
@@ -76,9 +80,10 @@ class Display:
             scope.record.cited(scope.cites | chain.cites),
         )
         left: list[Entry] = []
-        for link, premises in chain.obligations():
+        for position, (link, premises) in enumerate(chain.obligations()):
+            scope.record.listed.add(chain)
             if definition := self._definitions.get(id(link[2])):
-                scope.record.steps += [claims.unread(link, scope.context)] if definition.value is None else []
+                scope.record.steps += self._left_unjudged(link, definition)
                 left.append(definition)
                 continue
             assumed = [
@@ -87,10 +92,11 @@ class Display:
                 for e in clause.read.assumed(Chain([a, b], [sign]), defines=False)
             ]
             context = scope.context.extended([*local, *assumed])
-            number, reservation = len(scope.record.steps) + 1, self._reservation(link)
+            number, reservation = len(scope.record.steps) + 1, self._reservation(link, chain)
             step, entry = claims.claimed(number, link, context, cited, clause.quantified, reservation)
             scope.record.steps.append(step)
-            is_claimed = clause.cue != Cue.WANTED and not prose.says(clause.sentence, prose.NOT_CLAIMED)
+            scope.record.numbers[chain, position] = number
+            is_claimed = not self._why_not_claimed(chain)
             if isinstance(entry, Line) and not is_claimed:
                 entry = Fact(
                     entry.fact.statement, text_of(entry.fact.statement), "remark", steps=entry.fact.steps
@@ -102,12 +108,32 @@ class Display:
             left.append(end_to_end)
         return left
 
-    def _reservation(self, link: Link) -> str:
-        clause = self.clause
-        if clause.cue == Cue.WANTED:
+    def _left_unjudged(self, link: Link, definition: Definition) -> list[Step]:
+        """The undecided step of a definition that was not read, or that the words present as a conclusion."""
+        if definition.value is None:
+            return [self.clause.claims.unread(link, self.clause.scope.context)]
+        if self.clause.cue != Cue.CONCLUDED or link[1] in DEFINING:
+            return []
+        head, value = plain.text(definition.head), plain.text(definition.value)
+        evidence = f"Nothing before it defines {head}, so it is taken as the definition, and is not checked."
+        line, file = definition.place
+        return [Step(line, head, "=", value, "undecided", evidence, file=file, cause="not claimed")]
+
+    def _why_not_claimed(self, chain: Chain) -> str:
+        if self.clause.cue == Cue.WANTED:
             return "the words before it make it a goal or a criterion"
-        if prose.says(clause.sentence, prose.NOT_CLAIMED):
+        if chain.is_required or (
+            self.is_solved_next and chain.relations[-1:] == ["="] and chain is self.chains[-1]
+        ):
+            return "it is an equation that is to be solved"
+        if prose.says(self.clause.sentence, prose.NOT_CLAIMED):
             return "the words around it limit the values that it is claimed for"
+        return ""
+
+    def _reservation(self, link: Link, chain: Chain) -> str:
+        clause = self.clause
+        if reason := self._why_not_claimed(chain):
+            return reason
         is_introduced = link[1] == "=" and clause.cue == Cue.NONE and clause.display and clause.display.lead
         found = clause.read.definition(link) if is_introduced else None
         if (

@@ -20,12 +20,14 @@ from sgdm.symbolic.printing import plain
 
 
 def given_context(
-    claims: Claims, definitions: list[Block], assumptions: list[Block], carried: list[Basic]
+    claims: Claims, definitions: list[Block], assumptions: list[Block], carried: list[Basic | Unread]
 ) -> Context:
     """Unlike a draft's own, these must all be read."""
     read = claims.premises(Context())
     defined = claims.allowed(_defined(chain, read) for draft in definitions for chain in draft.chains())
-    assumed = [entry for statement in carried for entry in read.bound(statement)]
+    assumed: list[Entry] = []
+    for said in carried:
+        assumed += [said] if isinstance(said, Unread) else read.bound(said)
     assumed += [entry for draft in assumptions for chain in draft.chains() for entry in _assumed(chain, read)]
     claims.given = [*defined, *claims.allowed(assumed)]
     for entry in claims.given:

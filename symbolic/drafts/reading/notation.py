@@ -3,16 +3,30 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from sympy import Basic, Expr, Symbol
 
 from sgdm.symbolic.drafts import terms
-from sgdm.symbolic.drafts.chains import CHECKED, DEFINING, Block, Chain, Formula, Link, Sentence, Side
+from sgdm.symbolic.drafts.chains import (
+    CHECKED,
+    DEFINING,
+    Block,
+    Chain,
+    Comment,
+    Domain,
+    Formula,
+    Link,
+    Sentence,
+    Side,
+)
 from sgdm.symbolic.drafts.declarations import Declared, parse_declarations
 from sgdm.symbolic.drafts.reading import inference, prose
 from sgdm.symbolic.drafts.reading.descriptions import descriptions
 from sgdm.symbolic.drafts.reading.kinds import Kinds, is_bold
 from sgdm.symbolic.drafts.reading.properties import FUNCTION_TRAITS, KINDS, kind_declared
+from sgdm.symbolic.drafts.reading.usage import Usage, settled_by_words
+from sgdm.symbolic.drafts.readings import Ambiguity, Readings, Settled
 from sgdm.symbolic.drafts.terms import Kind, relation, stem
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.printing import plain
@@ -24,41 +38,71 @@ class Unreadable(InputError):
 
 
 class Notation:
-    def __init__(self, drafts: list[Block], quantities: set[str], functions: set[str]) -> None:
-        self._read: dict[int, Expr | InputError] = {}
-        self.kinds = Kinds(functions=set(functions), quantities=set(quantities))
+    """``varied`` is the ambiguity that takes its other reading, wherever the draft leaves it open."""
+
+    def __init__(
+        self, drafts: list[Block], quantities: set[str], functions: set[str], varied: Ambiguity | None = None
+    ) -> None:
         known = quantities | functions
         self.declared = {
             comment: parse_declarations(comment.text, comment.place, known.__contains__)
             for draft in drafts
             for comment in draft.comments()
         }
-        declarations = [said for each in self.declared.values() for said in each]
-        for draft in drafts:
-            self._learn_declarations(draft)
-        for said in declarations:
-            self._learn_declared(said)
-        formulas = [
-            formula for draft in drafts for sentence in draft.sentences() for formula in sentence.formulas
-        ]
-        formulas.sort(key=lambda formula: not formula.displayed)  # Displays are written with more care.
-        self.statements = [found for f in formulas for chain in f.chains for found in self._statements(chain)]
-        related = [
-            found for said in declarations for chain in said.relations for found in self._statements(chain)
-        ]
-        inference.learn(self.kinds, [*self.statements, *related])
+        sentences = [sentence for draft in drafts for sentence in draft.sentences()]
+        self._readings = Readings(settled_by_words(sentences), varied)
+        self._choices = _Choices(self.declared)
+        self._choices.through(Block(items=[item for draft in drafts for item in draft.items]), {})
+        sides = [side for draft in drafts for chain in draft.chains() for side in chain.sides]
+        sides += [side for each in self.declared.values() for said in each for side in said.sides]
+        self._read = {id(side): self._parsed(side) for side in sides}
+        self._learn(drafts, Kinds(functions=set(functions), quantities=set(quantities)))
+
+        # How the draft uses its names shows what more of its notation means.
+        first = self._read
+        self.usage = Usage(sentences, self.statements, self.kinds, lambda side: _term(first[id(side)]))
+        self._readings.settled.update(self.usage.settled)
+        self._read = {id(side): self._reread(side, first[id(side)]) for side in sides}
+        is_changed = any(self._read[id(side)] != first[id(side)] for side in sides)
+        matrices = self.usage.possible_matrices
+        if not (matrices and self._readings.takes_other(Ambiguity.MATRICES)):
+            matrices = set()
+        if is_changed or matrices:
+            table = dict.fromkeys(matrices, Kind.MATRIX)
+            self._learn(drafts, Kinds(table, set(functions), set(quantities), declared=set(matrices)))
+
+    @property
+    def left_open(self) -> set[Ambiguity]:
+        return self._readings.left_open
 
     def raw(self, side: Side) -> Expr:
-        if id(side) not in self._read:
-            try:
-                self._read[id(side)] = side.read()
-            except InputError as error:
-                self._read[id(side)] = error
+        found = self._read[id(side)]
         if not side.source:
             raise Unreadable(f"{side.place.opening}: a relation has nothing on one side.")
-        if isinstance(found := self._read[id(side)], InputError):
+        if isinstance(found, InputError):
             raise unreadable(side, str(found))
         return found
+
+    def domain(self, side: Side) -> Domain:
+        return side.domain(self._readings_of(side))
+
+    def _readings_of(self, side: Side) -> Readings:
+        chosen = self._choices.of_side.get(id(side), {})
+        return replace(self._readings, settled=self._readings.settled | chosen)
+
+    def _parsed(self, side: Side) -> Expr | InputError:
+        try:
+            return side.read(self._readings_of(side))
+        except InputError as error:
+            return error
+
+    def _reread(self, side: Side, parsed: Expr | InputError) -> Expr | InputError:
+        if isinstance(parsed, InputError):
+            return parsed
+        try:
+            return self.usage.reread(parsed, self._readings_of(side))
+        except InputError as error:
+            return error
 
     def term(self, side: Side, declared: Mapping[str, Kind]) -> Expr:
         return self.typed(self.raw(side), side, declared)
@@ -105,6 +149,20 @@ class Notation:
             else:
                 yield from (side for side in sides if not stem(side))
 
+    def _learn(self, drafts: list[Block], kinds: Kinds) -> None:
+        """Find the statements, and add to the kinds what the declarations and the statements show."""
+        self.kinds = kinds
+        declarations = [said for each in self.declared.values() for said in each]
+        for draft in drafts:
+            self._learn_declarations(draft)
+        for said in declarations:
+            self._learn_declared(said)
+        formulas = [formula for draft in drafts for s in draft.sentences() for formula in s.formulas]
+        formulas.sort(key=lambda formula: not formula.displayed)  # Displays are written with more care.
+        self.statements = [found for f in formulas for chain in f.chains for found in self._statements(chain)]
+        related = [x for said in declarations for chain in said.relations for x in self._statements(chain)]
+        inference.learn(kinds, [*self.statements, *related])
+
     def _learn_declared(self, said: Declared) -> None:
         words = {trait.word for trait in said.traits}
         for name in self.subjects(Formula([Chain([side]) for side in said.names])):
@@ -125,7 +183,7 @@ class Notation:
                     self.kinds.functions |= set(map(stem, names))
         for left, sign, right in (link for chain in draft.chains() for link in chain.links()):
             with suppress(InputError):
-                declared += [(self.raw(left), right.domain().kind)] if sign == "∈" else []
+                declared += [(self.raw(left), self.domain(right).kind)] if sign == "∈" else []
                 declared += [(self.raw(left), Kind.MATRIX)] if sign in "⪯⪰" else []
         # "A real matrix" is a matrix.
         for name, kind in sorted(declared, key=lambda pair: pair[1] == Kind.SCALAR):
@@ -133,6 +191,41 @@ class Notation:
                 self.kinds.table.setdefault(stem(name), kind)
         self.kinds.table.pop("", None)
         self.kinds.declared |= self.kinds.table.keys()
+
+
+def _term(read: Expr | InputError) -> Expr | None:
+    return None if isinstance(read, InputError) else read
+
+
+@dataclass(frozen=True)
+class _Choices:
+    """The readings that declarations choose for each side, by its id."""
+
+    declared: Mapping[Comment, list[Declared]]
+    of_side: dict[int, Settled] = field(default_factory=dict)
+
+    def through(self, block: Block, settled: Settled) -> Settled:
+        """Those that hold at the end of the block."""
+        of_statement: Settled = {}
+        for item in block.items:
+            if isinstance(item, Comment):
+                settled = self._after(item, settled)
+            elif isinstance(item, Block):
+                inside = self.through(item, settled | of_statement if item.kind == "proof" else settled)
+                of_statement = inside if item.kind == "statement" else {}
+                settled = inside if item.kind in ("assumption", "definition") else settled
+            elif isinstance(item, Sentence):
+                for formula in item.formulas:
+                    for comment in formula.comments:
+                        settled = self._after(comment, settled)
+                    self.of_side.update({id(x): settled for chain in formula.chains for x in chain.sides})
+        return settled
+
+    def _after(self, comment: Comment, settled: Settled) -> Settled:
+        for said in self.declared[comment]:
+            settled = settled | said.settled
+            self.of_side.update(dict.fromkeys(map(id, said.sides), settled))
+        return settled
 
 
 def _names_another_norm(sentence: Sentence) -> bool:

@@ -13,7 +13,7 @@ from sgdm.symbolic.drafts.facts import Definition, Fact, Unread, can_be_defined,
 from sgdm.symbolic.drafts.reading import inference, properties
 from sgdm.symbolic.drafts.reading.context import Declaration, Entry
 from sgdm.symbolic.drafts.reading.conventions import ASPECTS, Aspect, Conventions
-from sgdm.symbolic.drafts.reading.descriptions import Description
+from sgdm.symbolic.drafts.reading.descriptions import LIMITED, Description
 from sgdm.symbolic.drafts.reading.notation import Notation, Unreadable
 from sgdm.symbolic.drafts.reading.vocabulary import Vocabulary
 from sgdm.symbolic.drafts.terms import Kind, Sub, relation, stem, stems, whole
@@ -100,7 +100,7 @@ class Premises:
             not re.fullmatch(r"(\\mathcal\s*)?\{*\\?[A-Za-z]+\}*(_\w)?", right.source)
             or "mathbb" in right.source
         ):
-            domain = right.domain()
+            domain = self.notation.domain(right)
             yield Declaration(name, domain.kind, frees=("whole",) if domain.bounds else ASPECTS)
             for end, limit in domain.bounds:
                 yield from self.bound(relation(name, end, self.notation.typed(limit, right, self.declared)))
@@ -127,6 +127,11 @@ class Premises:
 
     def with_trait(self, trait: str, name: Expr, parameter: Expr | None, text: str) -> Iterator[Entry]:
         is_function = stem(name) in self.notation.kinds.functions
+        if trait == LIMITED:
+            can_equate = bool(re.search("unit|normal|ortho|equal|vanish|sums? to|adds? up", text))
+            if not is_function:
+                yield Unread(f"`{text}`", stems(name), can_equate, is_description=True, is_prose=True)
+            return
         if not trait or (is_function and trait in ("positive", "nonnegative", "negative")):
             yield Unread(
                 f"`{text}`",

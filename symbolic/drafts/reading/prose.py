@@ -1,6 +1,7 @@
 """What the words of a sentence make of its formulas: hypotheses, definitions, remarks or claims."""
 
 import re
+from collections.abc import Iterator
 from enum import Enum, auto
 
 from sgdm.symbolic.drafts.chains import Formula, Sentence
@@ -62,10 +63,14 @@ _WORDS = {
     Cue.CONCLUDED: _any(
         "then|hence|thus|therefore|so(?! that)|consequently|ha(ve|s)|gets?|obtain|g(ive|ives|iving)|follows",
         "yield(s|ing)?|impl(y|ies|ying)|conclude|deduce|shows?|becomes|find|arrive|leads",
+        "(and|we) (simplify|expand|rearrange|compute|calculate|estimate|see)",
     ),
 }
 _CUES = re.compile("|".join(f"(?P<{cue.name}>{words})" for cue, words in _WORDS.items()), re.IGNORECASE)
 _JOINING = _any(_last(r"and|that|satisf\w+|i\.e|namely|as|is|are|be|either|or")) + "|:$"
+_INTRODUCING = "if|when|provided|as long|so long|where|here"
+_JUST_BEFORE = r"\b([Ff]or( all| any| every| each| the)?( \w+s)?|at|[Gg]iven|[Ww]ith)$"
+_CONDITION_GOES_ON = _any(_last(r"and|such that|so that|satisf\w+|i\.e|namely|is|are|be|either|or"))
 _HYPOTHESES = (Cue.ASSUMED, Cue.NAMED, Cue.CONDITION, Cue.WHERE)
 
 # What a whole sentence may say. ⟦0⟧, ⟦1⟧, … stand for its formulas.
@@ -83,8 +88,26 @@ NOT_CLAIMED = "|".join(
             "exactly when|to zero|the same|not true|ignoring|neglecting|approximately",
             "to (first|leading) order",
         ),
+        _any(
+            r"vanish(es)?|(first|second)-order (optimality )?conditions?|stationarity|equating",
+            r"(roots?|solutions?|zeros) of|(characteristic|quadratic|fixed[- ]point) equation",
+        ),
         _any("(opposite|other|remaining|second) case|with (high )?probability|fails|does not hold"),
     ]
+)
+SOLVED_AFTER = r"⟧[^⟦]*" + _any("(whose|has the|with the|has two|has no) (solutions?|roots?)|solved? for")
+SOLVING = r"^\W*((we|now|next|then),? ){0,2}solv(e|ing)\b|^\W*(its|the) (solutions?|roots?) (is|are)\b"
+SUPPOSING = _any("suppos(e|ing)|assum(e|ing)|if|when|case")
+FIRST_CASE = (
+    r"^\W*(case (1|i|a)\b|first,? (suppose|assume|let|consider)|(we )?(suppose|assume|consider) first)"
+)
+NEXT_CASE = (
+    r"^\W*(case\b|(now|next|second|finally),? (suppose|assume|let|consider)|(suppose|assume) (now|next))"
+)
+OTHERWISE = (
+    r"^\W*((and|but|now),? )?(otherwise|else|if not|conversely|(suppose|assume|if),? instead"
+    r"|(in|for) the (opposite|other|remaining|second|complementary) case"
+    r"|(if|when) (this|that|it) (fails|is not|does not))\b"
 )
 LOOKS_BACK = r"^\W*(here|where|this|these|(in )?the \w+ ((in)?equalit|step|line))"
 AT_ONE_STEP = _any(r"if|fix|some|induct\w+")
@@ -92,6 +115,20 @@ AT_ONE_STEP = _any(r"if|fix|some|induct\w+")
 
 def says(sentence: Sentence, pattern: str) -> bool:
     return bool(re.search(pattern, words_of(sentence), re.IGNORECASE))
+
+
+def near(sentence: Sentence, pattern: str) -> Iterator[tuple[int, str]]:
+    """The places of the formulas that stand a few words before these words or just after, with the words."""
+    text = words_of(sentence)
+    slots = r"(?:⟦\d+⟧(?:,? and |, | )?)+"
+    for found in re.finditer(pattern, text, re.IGNORECASE):
+        before = re.search(
+            rf"({slots})(?:[\w,-]+ ){{0,4}}$", text[max(found.start() - 100, 0) : found.start()]
+        )
+        after = re.match(rf" (?:(?!of\b)\w+ )?({slots})", text[found.end() :])
+        for listed in (before, after):
+            places = re.findall(r"\d+", listed[1]) if listed else []
+            yield from ((int(place), found[0]) for place in places)
 
 
 def words_of(sentence: Sentence) -> str:
@@ -115,6 +152,8 @@ def cues(sentence: Sentence) -> list[Cue]:
         )
         if formula.displayed:
             cue = _of_display(formula, cue, matches[-1].string[matches[-1].end() :] if matches else None)
+            if cue in (Cue.CONDITION, Cue.WHERE):
+                cue = _of_condition(formula, cue, matches[-1][0] if matches else "", [*found, *said])
         elif (
             is_passing
             and cue not in (Cue.CONCLUDED, Cue.IGNORED)
@@ -133,3 +172,13 @@ def _of_display(display: Formula, cue: Cue, after_cue: str | None) -> Cue:
     runs_on = not rest.endswith(",") and (after_cue is not None or re.search(_JOINING, rest))
     is_near = cue in (Cue.ASSUMED, Cue.NAMED) or len(rest.split()) < 3 or "hold" in rest
     return cue if cue in _HYPOTHESES and runs_on and is_near else Cue.NONE
+
+
+def _of_condition(display: Formula, cue: Cue, own_cue: str, earlier: list[Cue]) -> Cue:
+    """In "For x > 0:" and "for all x it holds that", the condition has ended before the display."""
+    is_introduced = re.match(_INTRODUCING, own_cue, re.IGNORECASE) or re.search(_JUST_BEFORE, display.lead)
+    is_joined = re.search(_CONDITION_GOES_ON, display.lead)
+    main = [each for each in earlier if each in (Cue.ASSUMED, Cue.NAMED, Cue.CONCLUDED)][-1:]
+    if is_introduced or is_joined or main == [Cue.ASSUMED]:
+        return cue
+    return Cue.WANTED if main == [Cue.NAMED] else Cue.NONE

@@ -3,6 +3,7 @@
 from sgdm.symbolic.drafts.chains import Block, Comment, Gap, Sentence
 from sgdm.symbolic.drafts.facts import Fact, Unread
 from sgdm.symbolic.drafts.reading import prose
+from sgdm.symbolic.drafts.reading.accounting import account_for
 from sgdm.symbolic.drafts.reading.claims import Claims
 from sgdm.symbolic.drafts.reading.clauses import clauses_of
 from sgdm.symbolic.drafts.reading.context import Context, Entry, as_remarks, is_value
@@ -33,7 +34,7 @@ class Reader:
                 continue
             following = next(later, None)
             if isinstance(item, Sentence):
-                self._sentence(item, scope, self._reasons(following, scope) if item.has_display else [])
+                self._sentence(item, following, scope)
             elif isinstance(item, Gap):
                 self.record.steps.append(Step.unread(item.place, f"{item.place.opening}: {item.reason}"))
                 scope.add(
@@ -87,7 +88,24 @@ class Reader:
             e for f in following.formulas for chain in f.chains for e in read.assumed(chain, defines=False)
         )
 
-    def _sentence(self, sentence: Sentence, scope: Scope, reasons: list[Entry]) -> None:
+    def _follow_cases(self, sentence: Sentence, scope: Scope) -> None:
+        """After "otherwise", what the last case assumed no longer holds."""
+        is_next_case = prose.says(sentence, prose.OTHERWISE) or (
+            scope.is_in_first_case and prose.says(sentence, prose.NEXT_CASE)
+        )
+        if is_next_case and scope.before_case is not None:
+            scope.context.end_case(scope.before_case)
+        elif prose.says(sentence, prose.FIRST_CASE):
+            scope.before_case, scope.is_in_first_case = list(scope.context.entries), True
+        elif sentence.formulas and not scope.is_in_first_case and prose.says(sentence, prose.SUPPOSING):
+            scope.before_case = list(scope.context.entries)
+
+    def _sentence(self, sentence: Sentence, following: object, scope: Scope) -> None:
+        reasons = self._reasons(following, scope) if sentence.has_display else []
+        is_solved = prose.says(sentence, prose.SOLVED_AFTER) or (
+            isinstance(following, Sentence) and prose.says(following, prose.SOLVING)
+        )
+        self._follow_cases(sentence, scope)
         scope.cites |= sentence.cites
         if scope.block.kind == "statement" and prose.says(sentence, prose.AS_BEFORE):
             scope.add([entry for statement in self._cited(sentence.cites) for entry in statement.said])
@@ -101,7 +119,10 @@ class Reader:
             conditions = own or conditions
             scope.add(lasting)
             if clause.display:
-                Display(clause, clause.display.chains, conditions + reasons).read()
+                Display(clause, clause.display.chains, conditions + reasons, is_solved).read()
+            for formula in clause.formulas:
+                if formula.displayed:
+                    account_for(formula, clause)
             # A condition that has ended may still be what the next lines have in mind.
             scope.add(as_remarks(own) if clause.lingers else [])
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from sgdm.symbolic.drafts.chains import Block, Place
+from sgdm.symbolic.drafts.chains import Block, Chain, Place, Side
 from sgdm.symbolic.drafts.facts import Claim, Definition, Fact, Unread
 from sgdm.symbolic.drafts.reading.context import Context, Entry, Line
 from sgdm.symbolic.drafts.steps import Premise, Step
@@ -15,6 +15,12 @@ class Record:
     steps: list[Claim | Step] = field(default_factory=list)
     premises: dict[Premise, None] = field(default_factory=dict)
     labelled: dict[str, list[Entry]] = field(default_factory=dict)
+    # The number of each step, by its chain and its position there. These are the same under every reading.
+    numbers: dict[tuple[Chain, int], int] = field(default_factory=dict)
+    listed: set[Chain] = field(default_factory=set)  # the chains that have given a step or a premise
+
+    def has_step_on(self, sides: list[Side]) -> bool:
+        return any(side is each for chain, _ in self.numbers for each in chain.sides for side in sides)
 
     def note(self, entry: Entry, place: Place) -> None:
         if isinstance(entry, Definition):
@@ -42,6 +48,8 @@ class Scope:
     lines: list[Line] = field(default_factory=list)
     cites: set[str] = field(default_factory=set)
     declared: list[Entry] = field(default_factory=list)  # those of ``said`` that come from declarations
+    before_case: list[Entry] | None = None  # the context before the case that "otherwise" would end
+    is_in_first_case: bool = False  # whether the words called it the first of several
 
     def add(self, entries: list[Entry]) -> None:
         self.context.add(entries)

@@ -1,0 +1,63 @@
+"""No display is passed over in silence: what reading its sentence did not list is listed here."""
+
+from sgdm.symbolic.drafts.chains import Chain, Formula, Place, Side
+from sgdm.symbolic.drafts.facts import Unread
+from sgdm.symbolic.drafts.reading.clauses import Clause
+from sgdm.symbolic.drafts.reading.notation import Unreadable
+from sgdm.symbolic.drafts.reading.premises import quoted
+from sgdm.symbolic.drafts.steps import Premise, Step
+
+
+def account_for(display: Formula, clause: Clause) -> None:
+    """A part that may hold a claim becomes an undecided step, so that the draft does not pass as proved."""
+    record = clause.scope.record
+    if display.continued and not record.has_step_on(display.continued):
+        _continuation(display, clause)
+    elif not display.chains and not display.continued:
+        _skip(display.place, "The display holds no formula.", clause)
+    is_claim = display is clause.display
+    has_listed = any(chain in record.listed for chain in display.chains)
+    for chain in display.chains:
+        # A condition or a reason belongs to the claim beside it.
+        if chain in record.listed or (has_listed and chain.role != "claim"):
+            continue
+        if not chain.relations:
+            _without_relation(chain, clause, is_claim=is_claim and not has_listed)
+        elif is_claim:
+            _leave_undecided(
+                chain.sides[-1], f"{quoted(chain)} reads as a condition, but on no claim", clause
+            )
+        elif set(chain.relations) & set("∈→⪰"):
+            record.premises[Premise(*chain.sides[0].place, "hypothesis", chain.source)] = None
+        else:
+            _skip(chain.sides[0].place, f"{quoted(chain)} is no claim, and changes no hypothesis.", clause)
+
+
+def _continuation(display: Formula, clause: Clause) -> None:
+    if display.has_relation:
+        _leave_undecided(display.continued[-1], "it continues a formula that is no claim", clause)
+    else:
+        _skip(display.place, "The display is read as the end of the one before it.", clause)
+
+
+def _without_relation(chain: Chain, clause: Clause, *, is_claim: bool) -> None:
+    """One that cannot be read may hide a relation."""
+    side, notation, scope = chain.sides[0], clause.claims.notation, clause.scope
+    try:
+        notation.raw(side)
+    except Unreadable as reason:
+        if is_claim:
+            scope.record.steps.append(Step.unread(side.place, str(reason)))
+        else:
+            scope.record.note(unread := Unread(quoted(chain), notation.names(chain)), side.place)
+            scope.add([unread] if unread.names else [])
+    else:
+        _skip(side.place, f"{quoted(chain)} holds no relation.", clause)
+
+
+def _leave_undecided(side: Side, reason: str, clause: Clause) -> None:
+    clause.scope.record.steps.append(Step.unread(side.place, f"{side.place.opening}: {reason}."))
+
+
+def _skip(place: Place, reason: str, clause: Clause) -> None:
+    clause.scope.record.premises[Premise(*place, "skipped", reason)] = None

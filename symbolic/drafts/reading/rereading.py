@@ -1,0 +1,90 @@
+"""Each step under the other readings of the notation that its draft leaves open.
+
+The whole draft is read again for each ambiguity, so a definition or a hypothesis changes with the step.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import sympy
+from sympy import Basic
+
+from sgdm.symbolic.drafts import terms
+from sgdm.symbolic.drafts.facts import Claim, OtherReading
+from sgdm.symbolic.drafts.reading.reader import Reader
+from sgdm.symbolic.drafts.reading.scopes import Record
+from sgdm.symbolic.drafts.readings import Ambiguity
+from sgdm.symbolic.drafts.steps import Step
+from sgdm.symbolic.errors import InputError
+
+
+def with_other_readings(first: Reader, read_again: Callable[[Ambiguity], Reader]) -> list[Claim | Step]:
+    """The steps of the first reading, where each claim carries the readings that change it."""
+    notation = first.claims.notation
+    others = {
+        ambiguity: _claims_under(ambiguity, first.record, read_again)
+        for ambiguity in Ambiguity
+        if ambiguity in notation.left_open
+    }
+    steps: list[Claim | Step] = []
+    for number, claim in enumerate(first.record.steps, start=1):
+        if isinstance(claim, Step):
+            steps.append(claim)
+            continue
+        readings = [
+            OtherReading(ambiguity, claims.get(number))
+            for ambiguity, claims in others.items()
+            if number not in claims or _content(claims[number]) != _content(claim)
+        ]
+        if len(readings) > 1:  # The draft was not read with both changed at once.
+            readings = [OtherReading(reading.ambiguity, None) for reading in readings]
+        if _needs_real(claim, notation.usage.possibly_complex):
+            readings.append(OtherReading(Ambiguity.COMPLEX, None))
+        steps.append(replace(claim, other_readings=tuple(readings)))
+    return steps
+
+
+def _claims_under(
+    ambiguity: Ambiguity, first: Record, read: Callable[[Ambiguity], Reader]
+) -> dict[int, Claim]:
+    """The claims of another reading, with the numbers that they have in the first."""
+    try:
+        other = read(ambiguity).record
+    except InputError:  # An assumption or a declaration cannot be read that way.
+        return {}
+    numbers = {number: first.numbers[link] for link, number in other.numbers.items() if link in first.numbers}
+    claims = {}
+    for number, claim in enumerate(other.steps, start=1):
+        if isinstance(claim, Claim) and number in numbers:
+            facts = tuple(
+                replace(fact, steps=frozenset(numbers[step] for step in fact.steps))
+                for fact in claim.facts
+                if fact.steps <= numbers.keys()
+            )
+            claims[numbers[number]] = replace(claim, facts=facts)
+    return claims
+
+
+def _content(claim: Claim) -> tuple[object, ...]:
+    """Earlier lines are left out: each is judged under its own readings before a proof may rest on it."""
+    facts = {fact for fact in claim.facts if not fact.steps}
+    return claim.statement, facts, claim.definitions
+
+
+def _needs_real(claim: Claim, names: set[str]) -> bool:
+    """Whether the step has one of these numbers, and is more than a rational identity."""
+    written = sympy.Tuple(claim.statement, *(d.value for d in claim.definitions if d.value is not None))
+    numbers = {terms.stem(leaf) for leaf in terms.leaves(written) if terms.is_scalar(leaf)}
+    known = {*_ordered(claim), *(terms.stem(definition.head) for definition in claim.definitions)}
+    if not (numbers & names) - known:
+        return False
+    has_root = any(not power.exp.is_Integer for power in written.atoms(sympy.Pow))
+    return not claim.statement.is_Equality or has_root or written.has(sympy.Abs, sympy.log, terms.Norm)
+
+
+def _ordered(claim: Claim) -> Iterator[str]:
+    """The names that a hypothesis bounds, which are therefore real."""
+    statements: list[Basic] = [fact.statement for fact in claim.facts if fact.role == "hypothesis"]
+    for statement in statements:
+        if getattr(statement, "rel_op", "=")[0] in "<>":
+            yield from map(terms.stem, statement.args)
