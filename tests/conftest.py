@@ -33,3 +33,13 @@ def cli(capsys):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="module")
+def provers_in_this_process():
+    """A prover's own process takes a second to start, and short steps never need stopping."""
+    from sgdm.symbolic.provers.isolation import Prover
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Prover, "run", lambda _, function, *arguments: function(*arguments))
+        yield

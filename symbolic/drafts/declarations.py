@@ -43,7 +43,7 @@ _READINGS = {
     r"(?P<name>.+\^.+) (?:is a power|are powers)": (Ambiguity.SUPERSCRIPT, False),
     r"\\?log is (?:the )?natural(?: logarithm)?": (Ambiguity.LOG, False),
     r"\\?log is (?:in |to )?base (?:2|two)": (Ambiguity.LOG, True),
-    r"(?P<name>.+') is a name": (Ambiguity.PRIME, False),
+    r"(?P<name>.+) is a name": (Ambiguity.PRIME, False),
 }
 _PREFIX = re.compile(
     r"(?:line (?P<line>\d{1,9})|(?P<file>[^:]+\.\w+):(?P<line_of_file>\d{1,9})|label (?P<label>\S+)):\s"

@@ -135,7 +135,7 @@ def plain_draft(
         if formulas and not chain.relations and not chain.sides[0].source.isalpha():
             formulas[-1].chains.append(chain)
         else:
-            formulas.append(Formula([chain]))
+            formulas.append(Formula([chain], place=chain.sides[0].place, has_relation=bool(chain.relations)))
     return _with_comments(formulas, comments, file)
 
 

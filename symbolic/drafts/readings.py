@@ -13,18 +13,24 @@ class Ambiguity(Enum):
     )
     LOG = "The logarithm may not be the natural one; declare `log is natural` or `log is base 2`."
     POWER_OF_LOG = r"In \log(x)^2 the power may be inside the logarithm; write (\log x)^2 or \log(x^2)."
+    POWER_OF_FUNCTION = "A power on a function may invert it or repeat it; for a power write f(x)^2."
     MIXED_NUMBER = r"A number before a fraction may be added to it, as in 2½; write + or \cdot between them."
     DOUBLE_FACTORIAL = "The sign !! is one factorial or two; write the step with single factorials."
     EXPECTATION = "The expectation may also cover the factors after its bracket; use square brackets."
-    DIFFERENCE = "Delta before a name may be a difference; if it is not, declare `Delta is a number`."
-    PRIME = "A prime may mark a derivative or a transpose; if it does not, declare as in `x' is a name`."
+    DIFFERENCE = "Δ, δ or d before a name may be a difference; if not, declare as in `Delta is a number`."
+    PRIME = "A prime or a dot may mark a derivative or a transpose; if not, declare as in `x' is a name`."
     MATRICES = "The draft speaks of matrices, which these capitals may be; declare as in `A is a number`."
     COMPLEX = "The draft suggests that a name here may be complex; if it is not, declare as in `z is real`."
 
     @property
     def is_opaque(self) -> bool:
         """Whether one of the readings has a quantity whose value is not known, so that nothing refutes it."""
-        return self in (Ambiguity.DOUBLE_FACTORIAL, Ambiguity.DIFFERENCE, Ambiguity.PRIME)
+        return self in (
+            Ambiguity.POWER_OF_FUNCTION,
+            Ambiguity.DOUBLE_FACTORIAL,
+            Ambiguity.DIFFERENCE,
+            Ambiguity.PRIME,
+        )
 
 
 # For an ambiguity and a name or "", whether the other reading is the one that is meant.

@@ -102,7 +102,9 @@ class Sources:
 
 
 def _draft_of(chain: Chain) -> Block:
-    return Block(items=[Sentence([Formula([chain])])])
+    return Block(
+        items=[Sentence([Formula([chain], place=chain.sides[0].place, has_relation=bool(chain.relations))])]
+    )
 
 
 def _chain(number: int, relation: Basic) -> Chain:

@@ -3,16 +3,10 @@
 import pytest
 
 import sgdm
-from sgdm.symbolic.provers.isolation import Prover
 
 ABS = r"\[ |a| = a. \]"
 
-
-@pytest.fixture(autouse=True, scope="module")
-def in_this_process():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Prover, "run", lambda _, function, *arguments: function(*arguments))
-        yield
+pytestmark = pytest.mark.usefixtures("provers_in_this_process")
 
 
 @pytest.fixture

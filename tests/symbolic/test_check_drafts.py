@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sgdm
-from sgdm.symbolic.provers.isolation import Prover
 
 OPENINGS = {
     "ARRAYS": r"Let $x, y \in \mathbb{R}^d$ and $A, B \in \mathbb{R}^{d \times d}$.",
@@ -21,13 +20,7 @@ OPENINGS = {
 LINES = Path(__file__).with_name("verdicts.txt").read_text(encoding="utf-8").splitlines()
 CASES = [line.split(maxsplit=1) for line in LINES if line and not line.startswith("#")]
 
-
-@pytest.fixture(autouse=True, scope="module")
-def in_this_process():
-    """A prover's own process takes a second to start, and none of these steps needs stopping."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Prover, "run", lambda _, function, *arguments: function(*arguments))
-        yield
+pytestmark = pytest.mark.usefixtures("provers_in_this_process")
 
 
 def check(draft, **options):

@@ -68,6 +68,7 @@ def outline(draft):
         (r"x^\frac12 + \sin{-x} + t!", "sqrt(x) - sin(x) + factorial(t)"),
         (r"\text{kernel\_norm} + kernel_norm + d x", "2*kernel_norm + d*x"),
         (r"(\Omega_j^{(\text{full})})^2", "Omega_full_j^2"),
+        (r"(a - b)_+ + \smashoperator[l]{\mathrlap{c}}", "max(a - b, 0) + c"),
         (r"γ − \frac{Δ²}{2}", "gamma - Delta^2/2"),
     ],
 )

@@ -111,6 +111,8 @@ class _Reader:
     def scripted(self, base: Expr, exponent: list[Token] | None = None) -> Expr:
         if exponent is not None:
             base = terms.Transposed(base) if bare(exponent) == r"\top" else Raised(base, self.inner(exponent))
+        if self.stream.take("_", "+") or self.stream.take("_", "{", "+", "}"):
+            return self.scripted(sympy.Max(base, 0, evaluate=False))
         if self.next_text() == "!":
             if self.stream.pop().spaced:
                 raise InputError(r"In LaTeX ! is a factorial; write that as t!, and != as \ne")
@@ -315,9 +317,10 @@ class _Reader:
         if name.exponent is None and self.next_text() in ("(", "["):
             return terms.Applied(head, *self.bracketed())
         if name.exponent and self.is_call_with_power(name):
-            # f^{-1}(x) and f^2(x) have several readings, and none is a product. So each is a new function.
-            power = terms.Sub(Symbol(f"{name.text}_power"), self.inner(name.exponent))
-            return terms.Call(power, *self.bracketed())
+            power, arguments = self.inner(name.exponent), self.bracketed()
+            if self.readings.takes_other(Ambiguity.POWER_OF_FUNCTION):  # It is the inverse, or an iterate.
+                return terms.Call(terms.Sub(Symbol(f"{name.text}_power"), power), *arguments)
+            return Raised(terms.Call(head, *arguments), power)
         return self.scripted(head, name.exponent)
 
     def is_call_with_power(self, name: Name) -> bool:
@@ -374,6 +377,7 @@ class _Reader:
     def gradient(self, orders: str = "12") -> Expr:
         self.subscript()
         order = bare(script(self.stream)) if self.stream.take("^") else "1"
+        self.subscript()
         self.next_text()
         name = read_name(self.stream, self.is_known)
         if not name or order not in orders or name.exponent or self.next_text() not in ("(", "["):
@@ -425,6 +429,8 @@ class _Reader:
         parts = split_at(tokens, *CHECKED, "∈", keep=True)
         signs = [part[0].text for part in parts[1::2]]
         variable = self.inner(parts[2 if len(signs) == 2 else 0])
+        if isinstance(variable, terms.Norm | terms.Bars):  # as in ‖x‖ ≤ 1
+            variable = variable.args[0]
         if not variable.is_Symbol:
             raise InputError(f"Cannot find the variable in {spelt(tokens)}")
         if signs == ["∈"] or (signs == ["="] and "," in bare(tokens)):
@@ -493,6 +499,7 @@ class _Reader:
 
     def integral(self) -> Expr:
         below, above = self.limits()
+        below = split_at(below, "=")[-1]
         rest = self.stream.ahead(len(self.stream))
         for place in range(len(rest)):
             if (differential := _differential(rest[place:])) and below and above:

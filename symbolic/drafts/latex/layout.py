@@ -17,6 +17,7 @@ _LAYOUT |= commands("small footnotesize scriptsize tiny large mathstrut delimsiz
 _LAYOUT |= commands("upshape itshape normalfont normalsize bgroup egroup aftergroup")
 _WITH_ARGUMENT = commands("hspace vspace phantom hphantom vphantom color footnote stepcounter refstepcounter")
 _WRAPPERS = commands("boxed smash mathclap lefteqn ensuremath underbrace overbrace shoveleft shoveright")
+_WRAPPERS |= commands("mathrlap mathllap smashoperator")
 _WRAPPERS |= commands("mathrel mathbin mathop mathord mathopen mathclose MoveEqLeft substack underline")
 _FONTS = {r"\rm": r"\mathrm", r"\sf": r"\mathrm", r"\bf": r"\bm", r"\cal": r"\mathcal"}
 _SIZE = re.compile(r"\\(m?left|m?right|middle|[bB]igg?[lrm]?)")
@@ -85,6 +86,9 @@ def _respelt(token: Token, stream: Stream) -> list[Token]:
         return [token.reading(_FONTS[token.text]), *braced([x for x in word if x.text.isalpha()], token)]
     if token.text == r"\bm" and (stream.take("{", r"\nabla", "}") or stream.take(r"\nabla")):
         return [token.reading(r"\nabla")]
+    if token.text in (r"\xrightarrow", r"\xlongequal"):
+        stream.optional(), stream.argument()
+        return [token.reading("→" if "arrow" in token.text else "=")]
     if token.text == r"\not" and stream.take("="):
         return [token.reading("!=")]
     if token.text == "." and stream.take(".", "."):
@@ -102,6 +106,8 @@ def _sized(size: Token, delimiter: list[Token]) -> list[Token]:
 
 
 def _unwrapped(command: Token, stream: Stream) -> list[Token]:
+    if command.text in (r"\smash", r"\smashoperator", r"\MoveEqLeft"):
+        stream.optional()
     note = [] if command.text in _WRAPPERS else stream.argument()
     content = stream.argument()
     if command.text.endswith("brace") and stream.take("_" if "under" in command.text else "^"):

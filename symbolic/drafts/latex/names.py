@@ -129,7 +129,9 @@ def _stem(stream: Stream, is_known: IsKnown, depth: int) -> Name | None:
     stream.pop()
     content = script(stream)
     if text in _UPRIGHT:
-        word = spelt(token for token in content if token.text not in ("{", "}", r"\bm")).replace(r"\_", "_")
+        word = spelt(token for token in content if token.text not in ("{", "}", r"\bm", *_UPRIGHT)).replace(
+            r"\_", "_"
+        )
         if re.fullmatch(r"[A-Za-z]\w*", word) and word not in _PROSE:
             return Name(word)
         raise InputError(f"The words {word!r} are not part of a formula")

@@ -77,17 +77,22 @@ class Rows:
         self._depth = 0
         self._chains: list[Chain] = []
         self._continued: list[Side] = []
+        self._has_relation = False
 
     def formula(self, tokens: list[Token], *, is_displayed: bool) -> Formula:
         chains = self.chains(tokens)
-        has_relation = any(token.text in _RELATIONS for token in tokens)
         return Formula(
-            chains, is_displayed, place=tokens[0].place, continued=self._continued, has_relation=has_relation
+            chains,
+            is_displayed,
+            place=tokens[0].place,
+            continued=self._continued,
+            has_relation=self._has_relation,
         )
 
     def chains(self, tokens: list[Token]) -> list[Chain]:
         """The chains that begin in this display."""
         self._chains, self._continued, self._depth = [], [], 0
+        self._has_relation = False
         try:
             rows = [_with_words_sorted(row) for row in _rows(_without_system_brace(without_layout(tokens)))]
             if rows and _first(rows[0]) not in {*CHECKED, *VAGUE, "+"}:
@@ -103,6 +108,7 @@ class Rows:
         marks = [token.text for token in row if token.text.startswith((LABEL, CITE, REQUIRED))]
         cites = references(row) | {mark.removeprefix(CITE) for mark in marks if mark.startswith(CITE)}
         row = [token for token in row if token.text not in marks]
+        row = _without_arrow_label(row)
         if (arrow := _first(row)) and arrow in ARROWS and (is_first or not self._is_one_link()):
             # It says "hence" of all that came before.
             row, self._last = list(dropwhile(lambda token: token.text != arrow, row))[1:], None
@@ -150,6 +156,7 @@ class Rows:
             side = chain.sides[-1]
             assert isinstance(side, LatexSide)
             if token.text in _RELATIONS and self._depth <= 0:
+                self._has_relation = True
                 chain.relations.append(token.text)
                 chain.sides.append(LatexSide(token.place, self.is_known))
                 self._depth = 0
@@ -161,6 +168,12 @@ class Rows:
 
 def _first(row: list[Token]) -> str:
     return next((token.text for token in row if token.text not in (*_SPACES, "{", "}")), "")
+
+
+def _without_arrow_label(row: list[Token]) -> list[Token]:
+    """A row may open with a mark such as [*1] or (3) before its arrow."""
+    start = next((position for position, token in enumerate(row[:8]) if token.text in ARROWS), 0)
+    return row[start:] if re.fullmatch(r"[\[(]\**\d*[\])]", bare(row[:start])) else row
 
 
 def _without_system_brace(tokens: list[Token]) -> list[Token]:
@@ -213,10 +226,10 @@ def _pieces(row: list[Token], depth: int) -> Iterator[_Piece]:
             piece += [*(stream.pop() for _ in _rest_of_list(stream)), token.reading(r"\}")]
         elif not depth and piece and _separates(token, piece[-1], stream, columns):
             yield role, words, piece
-            piece = []
+            names, piece = stems_in(piece), []
             if token.text != "," and (inside := _closing_remark(stream)) is not None:
                 role, stream = "condition" if _is_range(inside) else "reason", Stream(inside)
-            elif role == "claim" and _is_range_of_index(stream):
+            elif role == "claim" and (_is_range_of_index(stream) or _is_bound_on(names, stream)):
                 role = "condition"
         elif is_in_matrix or (
             token.text not in _SPACES and (piece or token.text not in ",.;" or _is_digit(stream))
@@ -253,6 +266,13 @@ def _is_range_of_index(stream: Stream) -> bool:
     """As in the `k ≥ 0` after a formula and a comma."""
     rest = spelt(token for token in stream.ahead(30) if token.text not in _SPACES)
     return bool(re.fullmatch(r"[ijknt] ?(>=? ?\d|∈.+|=.+\\dots.*)[,.;]?", rest))
+
+
+def _is_bound_on(names: list[str], stream: Stream) -> bool:
+    """As in the `x > 0` after a formula in x and other names."""
+    rest = [token for token in stream.ahead(30) if token.text not in _SPACES]
+    bound = re.fullmatch(r"(?:\d+<=?)?\\?([A-Za-z]+)(?:[<>]=?|!=)-?\d+[,.;]?", bare(rest))
+    return bound is not None and bound[1] in names and len(names) > 1
 
 
 def _with_words_sorted(row: list[Token]) -> list[Token]:

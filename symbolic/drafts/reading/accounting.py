@@ -11,8 +11,11 @@ from sgdm.symbolic.drafts.steps import Premise, Step
 def account_for(display: Formula, clause: Clause) -> None:
     """A part that may hold a claim becomes an undecided step, so that the draft does not pass as proved."""
     record = clause.scope.record
-    if display.continued and not record.has_step_on(display.continued):
-        _continuation(display, clause)
+    is_in_a_chain = display.continued or any(chain.relations for chain in display.chains)
+    if not display.has_relation and is_in_a_chain:
+        _skip(display.place, "The display is read as part of a formula in the one beside it.", clause)
+    elif display.continued and not record.has_step_on(display.continued):
+        _leave_undecided(display.continued[-1], "it continues a formula that is no claim", clause)
     elif not display.chains and not display.continued:
         _skip(display.place, "The display holds no formula.", clause)
     is_claim = display is clause.display
@@ -31,13 +34,6 @@ def account_for(display: Formula, clause: Clause) -> None:
             record.premises[Premise(*chain.sides[0].place, "hypothesis", chain.source)] = None
         else:
             _skip(chain.sides[0].place, f"{quoted(chain)} is no claim, and changes no hypothesis.", clause)
-
-
-def _continuation(display: Formula, clause: Clause) -> None:
-    if display.has_relation:
-        _leave_undecided(display.continued[-1], "it continues a formula that is no claim", clause)
-    else:
-        _skip(display.place, "The display is read as the end of the one before it.", clause)
 
 
 def _without_relation(chain: Chain, clause: Clause, *, is_claim: bool) -> None:

@@ -90,6 +90,7 @@ NOT_CLAIMED = "|".join(
         ),
         _any(
             r"vanish(es)?|(first|second)-order (optimality )?conditions?|stationarity|equating",
+            "at (the|an?|its) (minimum|maximum|optimum|equilibrium|(fixed|stationary|critical) point)",
             r"(roots?|solutions?|zeros) of|(characteristic|quadratic|fixed[- ]point) equation",
         ),
         _any("(opposite|other|remaining|second) case|with (high )?probability|fails|does not hold"),
@@ -97,6 +98,9 @@ NOT_CLAIMED = "|".join(
 )
 SOLVED_AFTER = r"⟧[^⟦]*" + _any("(whose|has the|with the|has two|has no) (solutions?|roots?)|solved? for")
 SOLVING = r"^\W*((we|now|next|then),? ){0,2}solv(e|ing)\b|^\W*(its|the) (solutions?|roots?) (is|are)\b"
+OF_ALL_NAMES = (
+    r"^\W*(all|every|each|throughout)\b.*\b(between|at most|at least|than|positive|non-?negative)\b"
+)
 SUPPOSING = _any("suppos(e|ing)|assum(e|ing)|if|when|case")
 FIRST_CASE = (
     r"^\W*(case (1|i|a)\b|first,? (suppose|assume|let|consider)|(we )?(suppose|assume|consider) first)"
@@ -106,7 +110,7 @@ NEXT_CASE = (
 )
 OTHERWISE = (
     r"^\W*((and|but|now),? )?(otherwise|else|if not|conversely|(suppose|assume|if),? instead"
-    r"|(in|for) the (opposite|other|remaining|second|complementary) case"
+    r"|(in|for) (the|all|any|every) (opposite|other|remaining|second|complementary) cases?"
     r"|(if|when) (this|that|it) (fails|is not|does not))\b"
 )
 LOOKS_BACK = r"^\W*(here|where|this|these|(in )?the \w+ ((in)?equalit|step|line))"

@@ -106,6 +106,9 @@ class Reader:
             isinstance(following, Sentence) and prose.says(following, prose.SOLVING)
         )
         self._follow_cases(sentence, scope)
+        # In a long draft no name is varied without words that explain it, so this would add nothing.
+        if not self.claims.is_in_prose and not sentence.formulas and prose.says(sentence, prose.OF_ALL_NAMES):
+            scope.add([Unread(f"`{sentence.tail}`", frozenset(), is_prose=True)])
         scope.cites |= sentence.cites
         if scope.block.kind == "statement" and prose.says(sentence, prose.AS_BEFORE):
             scope.add([entry for statement in self._cited(sentence.cites) for entry in statement.said])

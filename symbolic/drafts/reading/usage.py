@@ -1,5 +1,6 @@
 """Which readings of its notation a draft settles, by its words and by how it uses its names."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,23 +17,30 @@ from sgdm.symbolic.drafts.terms import Applied, Call, Kind, Raised, Sub, Times, 
 from sgdm.symbolic.errors import InputError
 
 _OTHER_BASE = r"\bbase[- ](2|two|10|ten|⟦)|\b(binary|decimal|common) log|\bbits\b"
+_OTHER_BASE += r"|\blog(arithm)?s?\b.*\b(binary|decimal|base)\b"
 _ITERATES = r"\b(iterat(es?|ions?)|sequences?|superscripts?)\b"
-_DIFFERENCE = r"\b(differences?|increments?|changes?|laplac\w+|operator)\b"
+_DIFFERENCE = r"\b(differences?|increments?|change in|variation|differential|laplac\w+|operator)\b"
 _DERIVATIVE = r"\b(differentiat\w+|derivatives?|transposes?)\b"
 _MATRICES = r"\b(matri(x|ces)|hessians?|jacobians?|covariances?|preconditioners?|operators?|projectors?)\b"
 _COMPLEX = r"\b(complex|imaginary|no real|non-?real|conjugate (pairs?|roots?)|unit (circle|dis[ck]))\b"
 _ALL_COMPLEX = r"\b(work\w* (in|over|with)|all|every|throughout)( \w+){0,3} complex\b|over the complex"
+_REAL_SPECTRUM = r"\b(symmetric|hermitian|hessians?|covariances?|(semi-?)?definite|gram|real eigen\w+)\b"
 _ROOTS = r"(?<!square )(?<!cube )(?<!real )(?<!positive )\b(roots?|poles?)\b"
 
-_DELTA = Symbol("Delta")
+_OPERATORS = sympy.symbols("Delta delta d")
 _MODEL = frozenset(["zeta", "gamma", "Gamma", "Omega"])
 _CALCULUS = (terms.Derivative, terms.Integrated, terms.Limit)
 
 
 def settled_by_words(sentences: list[Sentence]) -> Settled:
     """A logarithm is natural unless the draft hints at another base."""
-    has_hint = any(prose.says(sentence, _OTHER_BASE) for sentence in sentences)
-    return {} if has_hint else {(Ambiguity.LOG, ""): False}
+    return {} if any(map(_hints_at_a_base, sentences)) else {(Ambiguity.LOG, ""): False}
+
+
+def _hints_at_a_base(sentence: Sentence) -> bool:
+    sides = (side for formula in sentence.formulas for chain in formula.chains for side in chain.sides)
+    names_a_log = any(re.fullmatch(r"\\log(_\{?\d+\}?)?", side.source) for side in sides)
+    return (names_a_log or prose.says(sentence, _OTHER_BASE)) and not prose.says(sentence, "natural")
 
 
 @dataclass(frozen=True)
@@ -49,8 +57,7 @@ class Usage:
         found = {(Ambiguity.SUPERSCRIPT, name): False for name in self._powers}
         found |= {(Ambiguity.SUPERSCRIPT, name): True for name in self._iterates}
         found |= {(Ambiguity.PRIME, name): False for name in self._introduced}
-        if self._is_delta_a_number:
-            found[Ambiguity.DIFFERENCE, ""] = False
+        found |= {(Ambiguity.DIFFERENCE, name): False for name in self._numbers}
         return found
 
     def reread(self, term: Basic, readings: Readings) -> Basic:
@@ -72,9 +79,9 @@ class Usage:
         if self._may_be_iterate(term) and readings.takes_other(Ambiguity.SUPERSCRIPT, stem(term.args[0])):
             base, index = term.args
             return Sub(*(base.args or [base]), index)
-        if _differences(term) and readings.takes_other(Ambiguity.DIFFERENCE):
-            return _with_differences(term)
-        return term
+        operators = _operators(term).items()
+        positions = [place for place, name in operators if readings.takes_other(Ambiguity.DIFFERENCE, name)]
+        return _with_differences(term, positions) if positions else term
 
     @cached_property
     def possible_matrices(self) -> set[str]:
@@ -93,10 +100,13 @@ class Usage:
 
     @cached_property
     def possibly_complex(self) -> set[str]:
-        """Roots, and in a draft that speaks of complex numbers also eigenvalues and z."""
+        """Roots, eigenvalues of matrices that may not be symmetric, and z beside other hints."""
         names = self._named(_ROOTS)
-        if self._says(_COMPLEX):
-            names |= self._named(f"{_COMPLEX}|eigenvalues?") | {"z"}
+        has_conjugate = {"z_bar", "z_star"} & stems(*self.statements)
+        if self._says(_COMPLEX) or has_conjugate:
+            names |= self._named(_COMPLEX) | {"z"}
+        if self._says(_COMPLEX) or not self._says(_REAL_SPECTRUM):
+            names |= self._named("eigenvalues?")
         if self._says(_ALL_COMPLEX):
             names |= stems(*self.statements) - terms.INDEX_LETTERS
         return names - self.kinds.declared
@@ -134,8 +144,11 @@ class Usage:
     def _may_be_iterate(self, term: Basic) -> bool:
         if not _is_raised_name(term) or stem(term.args[0]) not in self._counted:
             return False
-        is_array = self.kinds.table.get(stem(term.args[0]), Kind.SCALAR) != Kind.SCALAR
-        return not is_array if str(term.args[1]) == "T" else _may_be_index(term.args[1])
+        name = stem(term.args[0])
+        kind = self.kinds.table.get(name, Kind.SCALAR)
+        if str(term.args[1]) == "T":  # The transpose of an iterate would be (x^k)^T.
+            return kind == Kind.SCALAR or (kind == Kind.VECTOR and name not in self._alone)
+        return _may_be_index(term.args[1])
 
     @cached_property
     def _iterates(self) -> set[str]:
@@ -170,18 +183,15 @@ class Usage:
         arguments = (x for side in self._sides for call in side.atoms(Call) for x in call.args[1:])
         names = {*self._named(None), *map(stem, arguments)} - self._named(_DERIVATIVE)
         functions = self.kinds.functions | {"f"}
-        return {name for name in filter(_is_primed, names) if name.rstrip("_") not in functions}
+        return {name for name in names if name.endswith("_") and name.rstrip("_") not in functions}
 
     @property
-    def _is_delta_a_number(self) -> bool:
-        if "Delta" in self.kinds.declared:
-            return True
-        if _DELTA in self._mentioned(_DIFFERENCE):
-            return False
-        names = stems(*self.statements)
-        if "Delta" not in names:
-            return False
-        return bool(names & _MODEL) or any(map(_has_delta_alone, self.statements))
+    def _numbers(self) -> set[str]:
+        """Names that are no operators: they stand alone, or Δ stands among the symbols of the model."""
+        names = {name for statement in self.statements for name in _not_operating(statement)}
+        if stems(*self.statements) & _MODEL:
+            names.add("Delta")
+        return (names - self._named(_DIFFERENCE)) | self.kinds.declared
 
 
 def _is_raised_name(term: Basic) -> bool:
@@ -218,15 +228,16 @@ def _standing_alone(term: Basic) -> Iterator[str]:
 
 def _is_update_rule(statement: Basic) -> bool:
     """As x^{k+1} = x^k − ηg is, which would be an odd thing to say of powers."""
-    if not (statement.is_Equality and _is_counted(statement.lhs) and statement.rhs.is_Add):
+    if not (statement.is_Equality and _is_counted(statement.lhs)):
         return False
-    name, value = stem(statement.lhs.args[0]), statement.rhs
-    has_step = any(name not in stems(part) for part in value.args)
-    return has_step and name in stems(value) and name not in set(_standing_alone(value))
+    (base, later), value = statement.lhs.args, statement.rhs
+    has_step = any(x.args == (base, later - 1) for x in value.atoms(Raised))
+    has_others = bool(stems(value) - {stem(base)} - terms.INDEX_LETTERS)
+    return has_step and has_others and stem(base) not in set(_standing_alone(value))
 
 
 def _is_primed(name: str) -> bool:
-    return name.endswith("_")
+    return name.endswith(("_", "_dot", "_ddot"))
 
 
 def _renamed(term: Expr, name: str) -> Expr:
@@ -235,37 +246,42 @@ def _renamed(term: Expr, name: str) -> Expr:
     return term.func(_renamed(term.args[0], name), *term.args[1:])
 
 
+def _base_of(factor: Basic) -> Basic:
+    return factor.args[0] if isinstance(factor, Raised) else factor
+
+
 def _name_of(factor: Basic) -> str:
-    return stem(factor.args[0] if isinstance(factor, Raised) else factor)
+    return stem(_base_of(factor))
 
 
-def _differences(term: Basic) -> list[int]:
-    """The positions of the Δ's that stand before a name or a bracket."""
+def _operators(term: Basic) -> dict[int, str]:
+    """Each Δ, δ or d that stands before a name or a bracket, by its position."""
     if type(term) is Applied:
-        return [0] if term.args[0] == _DELTA else []
+        return {0: stem(term)} if term.args[0] in _OPERATORS else {}
     factors = term.args if isinstance(term, Times) else ()
-    return [
-        position
+    return {
+        position: _name_of(factor)
         for position, factor in enumerate(factors[:-1])
-        if _DELTA in (factor, *(factor.args[:1] if isinstance(factor, Raised) else ()))
-        and _name_of(factors[position + 1])
-    ]
+        if _base_of(factor) in _OPERATORS and _name_of(factors[position + 1])
+    }
 
 
-def _with_differences(term: Basic) -> Basic:
+def _with_differences(term: Basic, positions: list[int]) -> Basic:
     """Each difference becomes a quantity of its own."""
     if type(term) is Applied:
-        return Call(Symbol("difference"), *term.args[1:])
+        return Call(Symbol(f"{stem(term)}_of"), *term.args[1:])
     factors = list(term.args)
-    for position in reversed(_differences(term)):
+    for position in reversed(positions):
         operator, operand = factors[position : position + 2]
-        order = "" if operator == _DELTA else operator.args[1]
-        factors[position : position + 2] = [_renamed(operand, f"Delta{order}_{_name_of(operand)}")]
+        factors[position : position + 2] = [_renamed(operand, f"{operator}_of_{_name_of(operand)}")]
     return Times(*factors)
 
 
-def _has_delta_alone(term: Basic) -> bool:
-    if stem(term) and not isinstance(term, Call):
-        return bool(term == _DELTA)
-    operators = _differences(term)
-    return any(_has_delta_alone(part) for place, part in enumerate(term.args) if place not in operators)
+def _not_operating(term: Basic) -> Iterator[str]:
+    """The names that stand where no operator could."""
+    if term.is_Symbol:
+        yield term.name
+    operators = _operators(term)
+    for position, part in enumerate(() if isinstance(term, Sub) else term.args):
+        if position not in operators:
+            yield from _not_operating(part)
