@@ -131,6 +131,11 @@ class Claim:
     reservation: str = ""  # why the draft may not claim it for all values
     other_readings: tuple[OtherReading, ...] = ()
 
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether another reading changes the step itself, and not only what is known beside it."""
+        return any(other is None or other.statement != self.statement for _, other in self.other_readings)
+
     def named(self, trait: str) -> set[str]:
         return {name for name, said in self.traits if said == trait}
 

@@ -8,7 +8,7 @@ SUFFIXES = (".md", ".markdown", ".qmd", ".rmd")
 
 _MARKUP = re.compile(
     rf"""^[ \t>]*(?P<fence>`{{3,}}|~{{3,}})[ \t]*\{{?(?P<language>\w*)[^\n`]*\n
-        (?P<code>(?s:.*?))(?:^[ \t>]*(?P=fence)[`~]*[ \t]*$|\Z)
+        (?P<code>(?s:.*?))(?:(?P<closing>^[ \t>]*(?P=fence)[`~]*[ \t]*$)|\Z)
     |<!--(?P<comment>(?s:.*?))-->
     |[%\#]+(?P<declaration>{DECLARING}.*)
     |\$`(?P<formula>[^`\n]+)`\$
@@ -35,7 +35,7 @@ def as_latex(text: str, file: str | None) -> tuple[str, list[Comment]]:
         # A comment keeps the line from ending its paragraph.
         blank = " " + "%\n" * match[0].count("\n")
         if match["fence"]:
-            return _fenced(match["language"].lower(), match["code"], match[0].count("\n"))
+            return _fenced(match["language"].lower(), match["code"], is_closed=bool(match["closing"]))
         if declared := re.match(rf"{DECLARING}(?s:(.*))", match["comment"] or match["declaration"] or ""):
             place = Place(text.count("\n", 0, match.start()) + 1, file)
             comments.append(Comment(place, declared[1].replace("\n", ";"), place))
@@ -52,10 +52,11 @@ def as_latex(text: str, file: str | None) -> tuple[str, list[Comment]]:
     return _MARKUP.sub(replacement, text), comments
 
 
-def _fenced(language: str, code: str, lines: int) -> str:
+def _fenced(language: str, code: str, *, is_closed: bool) -> str:
     """A block of mathematics is a display, whether or not it has delimiters of its own. Code is dropped."""
     if language not in ("math", "latex", "tex", "katex"):
-        return "\n" * lines
+        # A fence that was left open must not hide the rest of the draft.
+        return "\n" * (code.count("\n") + 1) if is_closed else f"\n{_escaped(code)}"
     code = _escaped(re.sub(r"(?m)^> ?", "", code))
     is_delimited = re.search(r"\$|(?<!\\)\\\[|\\begin\{(equation|align|gather|multline|eqnarray)\*?\}", code)
     return f"%\n{code}" if is_delimited else f"\\[\n{code}\\]"

@@ -70,7 +70,7 @@ class Examination:
         self._settle_dependence(claims, steps)
         for finder in _SLIP_FINDERS:
             for number, finding in finder(self, claims, dict(steps)).items():
-                if not claims[number].other_readings:  # A finder sees only the first reading.
+                if not claims[number].is_ambiguous:  # A finder sees only the first reading.
                     steps[number] = _suspected(steps[number], finding)
         return steps, claims
 

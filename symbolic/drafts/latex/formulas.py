@@ -317,11 +317,14 @@ class _Reader:
         if name.exponent is None and self.next_text() in ("(", "["):
             return terms.Applied(head, *self.bracketed())
         if name.exponent and self.is_call_with_power(name):
-            power, arguments = self.inner(name.exponent), self.bracketed()
-            if self.readings.takes_other(Ambiguity.POWER_OF_FUNCTION):  # It is the inverse, or an iterate.
-                return terms.Call(terms.Sub(Symbol(f"{name.text}_power"), power), *arguments)
-            return Raised(terms.Call(head, *arguments), power)
+            return self.call_with_power(head, self.inner(name.exponent))
         return self.scripted(head, name.exponent)
+
+    def call_with_power(self, function: Expr, power: Expr) -> Expr:
+        """The other reading, an inverse or a repetition, is a function of which nothing is known."""
+        if self.readings.takes_other(Ambiguity.POWER_OF_FUNCTION):
+            return terms.Call(terms.Sub(Symbol(f"{function}_power"), power), *self.bracketed())
+        return Raised(terms.Call(function, *self.bracketed()), power)
 
     def is_call_with_power(self, name: Name) -> bool:
         if self.next_text() != "(" or name.is_bold or bare(name.exponent or []) in ("T", r"\top"):

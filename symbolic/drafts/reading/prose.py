@@ -142,7 +142,8 @@ def words_of(sentence: Sentence) -> str:
 
 def cues(sentence: Sentence) -> list[Cue]:
     """One for each formula. The last cue before it decides, and without one it goes on as the last did."""
-    found, cue, is_passing = [], Cue.NONE, False
+    found: list[Cue] = []
+    cue, is_passing = Cue.NONE, False
     for formula in sentence.formulas:
         matches = list(_CUES.finditer(formula.lead[-500:]))
         said = [Cue[str(match.lastgroup)] for match in matches]

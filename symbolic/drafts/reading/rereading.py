@@ -11,6 +11,7 @@ from sympy import Basic
 
 from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.facts import Claim, OtherReading
+from sgdm.symbolic.drafts.reading.context import Context
 from sgdm.symbolic.drafts.reading.reader import Reader
 from sgdm.symbolic.drafts.reading.scopes import Record
 from sgdm.symbolic.drafts.readings import Ambiguity
@@ -73,7 +74,8 @@ def _content(claim: Claim) -> tuple[object, ...]:
 
 def _needs_real(claim: Claim, names: set[str]) -> bool:
     """Whether the step has one of these numbers, and is more than a rational identity."""
-    written = sympy.Tuple(claim.statement, *(d.value for d in claim.definitions if d.value is not None))
+    _, definitions, _ = Context(list(claim.definitions)).concerning(terms.stems(claim.statement))
+    written = sympy.Tuple(claim.statement, *(d.value for d in definitions if d.value is not None))
     numbers = {terms.stem(leaf) for leaf in terms.leaves(written) if terms.is_scalar(leaf)}
     known = {*_ordered(claim), *(terms.stem(definition.head) for definition in claim.definitions)}
     if not (numbers & names) - known:

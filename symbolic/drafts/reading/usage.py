@@ -109,7 +109,15 @@ class Usage:
             names |= self._named("eigenvalues?")
         if self._says(_ALL_COMPLEX):
             names |= stems(*self.statements) - terms.INDEX_LETTERS
-        return names - self.kinds.declared
+        return names - self.kinds.declared - self._ordered
+
+    @property
+    def _ordered(self) -> set[str]:
+        """The names that the text puts beside < or ≤, which are therefore real."""
+        formulas = (formula for s in self.sentences for formula in s.formulas if not formula.displayed)
+        links = (link for formula in formulas for chain in formula.chains for link in chain.links())
+        sides = (self.read(side) for left, sign, right in links if sign[0] in "<>" for side in (left, right))
+        return {stem(side) for side in sides if side is not None}
 
     # What the draft shows
 
