@@ -80,7 +80,9 @@ def test_rounding_is_no_failure_and_a_wrong_coefficient_is_one(a, b, slip):
 
 def test_a_prover_that_lies_is_caught(monkeypatch):
     monkeypatch.setattr(Prover, "run", lambda _, function, *arguments: function(*arguments))
-    monkeypatch.setattr(examination, "judged", lambda claim: replace(claim.step, verdict="proved"))
+    monkeypatch.setattr(
+        examination, "judged_under_every_reading", lambda claim: replace(claim.step, verdict="proved")
+    )
     right, wrong = sgdm.check("a*b = b*a", "abs(x) > 0").steps
     assert (right.verdict, wrong.verdict) == ("proved", "undecided")
     assert "fails at x = 0, where the left side is 0 and the right 0." in wrong.evidence
