@@ -20,8 +20,8 @@ class Undefined(ArithmeticError):
     """A term has no value at this point, or none that can be computed."""
 
 
-# Python, NumPy and mpmath have their own words for that.
-NO_VALUE = (ArithmeticError, ValueError, RecursionError)
+# Python, NumPy and mpmath have their own words for that, and for a number where a matrix is needed.
+NO_VALUE = (ArithmeticError, ValueError, TypeError, RecursionError)
 
 
 class Arithmetic:

@@ -14,7 +14,7 @@ from sgdm.symbolic.judging.instances.arithmetic import NO_VALUE, Arithmetic, Und
 from sgdm.symbolic.judging.instances.fitting import meet
 from sgdm.symbolic.judging.instances.instance import TOP, Instance
 from sgdm.symbolic.judging.instances.problem import Problem, outside_expectations
-from sgdm.symbolic.judging.instances.wording import point_in_words
+from sgdm.symbolic.judging.instances.wording import failure_in_words
 
 _POINTS, _MOST_TRIES = 40, 80
 # In terms evaluated, so that the test is the same on every machine.
@@ -84,16 +84,10 @@ def _failure(instance: Instance) -> str:
     statement = instance.problem.claim.statement
     if statement.has(terms.Order):
         return _failure_of_order(instance, statement)
-    if statement.has(terms.Expectation):
-        instance.holds(statement, TOP)  # This settles which outcomes are known.
-        instance.forget()
     meet(instance, statement)
     known = dict(instance.known)
-    left, right = instance.sides(statement, TOP)
-    if instance.compared(statement.rel_op, left, right) is not False or instance.known != known:
-        return ""
-    sides = f"the left side is {shown(left)} and the right {shown(right)}".replace("nan", "no limit")
-    return f"{point_in_words(instance)}, where {sides}"
+    fails = instance.holds(statement, TOP) is False
+    return failure_in_words(instance) if fails and instance.known == known else ""
 
 
 def _failure_of_order(instance: Instance, statement: Basic) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -91,6 +91,14 @@ class Evaluator(ABC):
         if not statement.is_Relational:
             raise Undefined
         return self.compared(statement.rel_op, *self.sides(statement, scope))
+
+    def is_within(self, bounds: Iterable[Basic], scope: Scope) -> bool:
+        """The ends of a range are exact, even beside terms that are not."""
+        was_approximate, self.is_approximate = self.is_approximate, False
+        try:
+            return all(self.holds(bound, scope) for bound in bounds)
+        finally:
+            self.is_approximate |= was_approximate
 
     def sides(self, statement: Basic, scope: Scope) -> tuple[Value, Value]:
         return self.value(statement.lhs, scope), self.value(statement.rhs, scope)
@@ -205,10 +213,7 @@ class Evaluator(ABC):
 
         def height(x: Number) -> Number:
             there = scope.given({variable: point(x)})
-            self.is_approximate = False  # The ends of the range are exact.
-            is_inside = all(self.holds(bound, there) for bound in bounds)
-            self.is_approximate = True
-            if not is_inside:
+            if not self.is_within(bounds, there):
                 raise Undefined
             return sign * self.value(body, there)
 

@@ -10,7 +10,7 @@ from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.facts import Fact
 from sgdm.symbolic.judging.instances.arithmetic import NO_VALUE, Number, Undefined, Value, entries, is_array
 from sgdm.symbolic.judging.instances.evaluation import Scope
-from sgdm.symbolic.judging.instances.instance import Instance, Key
+from sgdm.symbolic.judging.instances.instance import TOP, Instance, Key
 
 _MOST_MOVES = 8
 _MOST_CASES = 80
@@ -18,7 +18,7 @@ _MOST_POINTS = 8
 _LATEST_INDEX = 12
 
 
-def cases(instance: Instance, fact: Fact, latest: int, points: Sequence[Value]) -> Iterator[Scope]:
+def _cases(instance: Instance, fact: Fact, latest: int, points: Sequence[Value]) -> Iterator[Scope]:
     """The fact's scopes: at every eigenvalue, every index up to the latest, and each of the points."""
     every = fact.statement.free_symbols.union(*(guard.free_symbols for guard in fact.provided))
     general = sorted(fact.general & every, key=str)
@@ -26,7 +26,7 @@ def cases(instance: Instance, fact: Fact, latest: int, points: Sequence[Value]) 
     modes = instance.modes() if terms.is_per_mode(fact.statement) else [0]
     for mode, *values in islice(product(modes, *choices), _MOST_CASES):
         scope = Scope(dict(zip(general, values, strict=True)), mode)
-        if all(instance.holds(guard, scope) is not False for guard in fact.provided):
+        if instance.is_within(fact.provided, scope):
             yield scope
 
 
@@ -42,13 +42,16 @@ def _choices(instance: Instance, symbol: Basic, latest: int, points: Sequence[Va
     return [instance.at(Key(symbol)), *fitting.values()]
 
 
-def first_unmet(instance: Instance, facts: Sequence[Fact], statement: Basic) -> tuple[Fact, Scope] | None:
+def first_unmet(instance: Instance, statement: Basic) -> tuple[Fact, Scope] | None:
     """A fact for all k is asked of the indices and the points that the statement has reached."""
+    if instance.random:
+        instance.holds(statement, TOP)  # This settles which outcomes are known.
+        instance.forget()
     instance.points.clear()
-    instance.holds(statement, Scope({}))
+    instance.holds(statement, TOP)
     latest, points = instance.latest_index, list(instance.points)
     try:
-        for fact in facts:
+        for fact in instance.problem.facts:
             if scope := _failing_case(instance, fact, latest, points):
                 return fact, scope
     finally:
@@ -58,8 +61,10 @@ def first_unmet(instance: Instance, facts: Sequence[Fact], statement: Basic) -> 
 
 def _failing_case(instance: Instance, fact: Fact, latest: int, points: Sequence[Value]) -> Scope | None:
     """A case may have no value, as one before the start of a sequence has none, but not every case."""
+    if instance.meets_anyway(fact):
+        return None
     has_value = []
-    for scope in cases(instance, fact, latest, points):
+    for scope in _cases(instance, fact, latest, points):
         try:
             holds = instance.holds(fact.statement, scope)
         except NO_VALUE:
@@ -76,39 +81,33 @@ def _failing_case(instance: Instance, fact: Fact, latest: int, points: Sequence[
 def meet(instance: Instance, statement: Basic) -> None:
     """Move the instance until it meets all of its problem's facts, or raise `Undefined`."""
     for move in range(_MOST_MOVES):
-        unmet = first_unmet(instance, instance.problem.facts, statement)
+        unmet = first_unmet(instance, statement)
         if unmet is None:
             return
         fact, scope = unmet
         names, chance = instance.problem.reached(fact.statement), instance.chance("move", move)
-        keys = [key for key in movable(instance) if key.symbol.name in names]
+        keys = [key for key in instance.movable() if key.symbol.name in names]
         # A constant that stands alone on one side is the one that the fact is about.
         alone = [
             key for key in keys if any(side.free_symbols == {key.symbol} for side in fact.statement.args)
         ]
         if not keys or not fact.statement.is_Relational:
             break
-        key = chance.choice(alone if alone and chance.random() < 0.7 else keys)
+        key = chance.choice(alone if alone and move % 4 < 3 else keys)
         start = instance.at(key)
-        root = equalising(instance, key, fact.statement, scope)
-        is_at_end = fact.statement.is_Equality or ("=" in fact.statement.rel_op and chance.random() < 0.5)
+        root = _equalising(instance, key, fact.statement, scope)
         if root is None:
             instance.pin(key, instance.number(key, chance))
+        elif fact.statement.is_Equality or (
+            fact.statement.rel_op in ("<=", ">=") and instance.is_tight(chance)
+        ):
+            instance.pin(key, root)
         else:
-            instance.pin(key, root if is_at_end else root + (root - start) / chance.choice([2, 8, 64]))
+            instance.pin(key, root + (root - start) / chance.choice([2, 8, 64]))
     raise Undefined
 
 
-def movable(instance: Instance) -> list[Key]:
-    """The free numbers that need not be whole."""
-    return [
-        key
-        for key, value in instance.free.items()
-        if not is_array(value) and key.symbol.name not in instance.problem.counters
-    ]
-
-
-def equalising(instance: Instance, key: Key, statement: Basic, scope: Scope) -> Number | None:
+def _equalising(instance: Instance, key: Key, statement: Basic, scope: Scope) -> Number | None:
     """The value of the name at which both sides are equal, if the secant method finds one."""
     arithmetic, start = instance.arithmetic, instance.at(key)
 
@@ -119,7 +118,9 @@ def equalising(instance: Instance, key: Key, statement: Basic, scope: Scope) -> 
 
     root = None
     with suppress(*NO_VALUE):
-        found = instance.math.findroot(gap, (start, start * 1.25 + 0.125), verify=False, maxsteps=18)
-        root = found if gap(found) == 0 and abs(found) < 1e6 else None
+        root = arithmetic.ratio(0) if gap(arithmetic.ratio(0)) == 0 and statement.is_Equality else None
+    with suppress(*NO_VALUE):
+        found = instance.math.findroot(gap, (start, start * 1.25 + 0.125), verify=False, maxsteps=35)
+        root = found if gap(found) == 0 and 1e-6 < abs(found) < 1e6 else root
     instance.pin(key, start)
     return root

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sgdm.symbolic.judging.instances.arithmetic import Number
+from sgdm.symbolic.judging.instances.arithmetic import Number, shown
 
 # From the functions of an arithmetic and u, to the value and the first two derivatives.
 Shape = Callable[[Any, Number], tuple[Number, Number, Number]]
@@ -35,10 +35,11 @@ CONVEX_SHAPES: dict[str, Shape] = {
     "one-sided quadratic": _one_sided,
     "log-sum-exp": _log_sum_exp,
 }
-# Its second derivative goes down to −1, so it serves only where ``low`` is 0.
-SHAPES: dict[str, Shape] = CONVEX_SHAPES | {
+# The cosine's second derivative goes down to −1, so it serves only where ``low`` is 0.
+SMOOTH_SHAPES: dict[str, Shape] = CONVEX_SHAPES | {
     "cosine": lambda math, u: (1 - math.cos(u), math.sin(u), math.cos(u))
 }
+_SHAPES: dict[str, Shape] = SMOOTH_SHAPES | {"multiple of |x|": lambda math, u: (abs(u), math.sign(u), 0)}
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Function:
     def along(self, coordinate: int, x: Number, tilt: Number) -> tuple[Number, Number, Number]:
         """One coordinate's part of the value, the gradient and the Hessian. ``tilt`` adds to the slope."""
         u = x - self.minimiser[coordinate]
-        value, slope, curvature = SHAPES[self.shapes[coordinate]](self.math, u)
+        value, slope, curvature = _SHAPES[self.shapes[coordinate]](self.math, u)
         rest = self.high - self.low
         return (
             self.low * u * u / 2 + rest * value + tilt * u,
@@ -63,11 +64,13 @@ class Function:
             self.low + rest * curvature,
         )
 
-    def in_words(self, shown: Callable[[Number], str]) -> str:
-        return " ⊕ ".join(self._shape_in_words(shape, shown) for shape in self.shapes)
+    def in_words(self) -> str:
+        return " ⊕ ".join(self._shape_in_words(shape) for shape in self.shapes)
 
-    def _shape_in_words(self, shape: str, shown: Callable[[Number], str]) -> str:
+    def _shape_in_words(self, shape: str) -> str:
         if shape.endswith("quadratic") and shape != "one-sided quadratic":
-            curvature = self.low + (self.high - self.low) * SHAPES[shape](self.math, 1)[2]
+            curvature = self.low + (self.high - self.low) * _SHAPES[shape](self.math, 1)[2]
             return f"a quadratic of curvature {shown(curvature)}"
+        if shape not in SMOOTH_SHAPES:
+            return f"{shown(self.high)}·|x − x*|"
         return f"a {shape} of curvature up to {shown(self.high)}"

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from sympy import Basic, Symbol
 
 from sgdm.symbolic.drafts import terms
-from sgdm.symbolic.drafts.facts import X, Y, offset
+from sgdm.symbolic.drafts.facts import Fact, X, Y, offset
 from sgdm.symbolic.drafts.terms import Kind, Sub, kind_of, stem
 from sgdm.symbolic.judging.instances import analysis
 from sgdm.symbolic.judging.instances.arithmetic import (
@@ -27,7 +27,7 @@ from sgdm.symbolic.judging.instances.arithmetic import (
     is_array,
 )
 from sgdm.symbolic.judging.instances.evaluation import Evaluator, Scope
-from sgdm.symbolic.judging.instances.functions import CONVEX_SHAPES, SHAPES, Function
+from sgdm.symbolic.judging.instances.functions import CONVEX_SHAPES, SMOOTH_SHAPES, Function
 from sgdm.symbolic.judging.instances.problem import Problem, Rule, lead, symbol_of
 from sgdm.symbolic.symbols import Mean, n, s
 
@@ -92,11 +92,24 @@ class Instance(Evaluator):
         self.forget()
 
     def forget(self) -> None:
-        for table in (self.free, self.functions, self._values):
+        for table in (self.free, self.functions, self.random_drawn, self._values):
             table.clear()
 
     def chance(self, *subject: object) -> Random:
         return Random(f"{self.seed} {subject}")
+
+    def movable(self) -> list[Key]:
+        """The free numbers that need not be whole."""
+        numbers = (key for key, value in self.free.items() if not is_array(value))
+        return [key for key in numbers if key.symbol.name not in self.problem.counters]
+
+    def meets_anyway(self, fact: Fact) -> bool:
+        """Whether the fact need not be tested."""
+        return False
+
+    def is_tight(self, chance: Random) -> bool:
+        """Whether a bound that is not met is to be met as an equation."""
+        return chance.random() < 0.5
 
     # Names
 
@@ -189,7 +202,7 @@ class Instance(Evaluator):
             indices = {k: self.arithmetic.ratio(i - shift) for k, shift, i in shifted if k in rule.general}
             scope = Scope(indices)
             is_match = all(self.whole(pattern, scope) == index for pattern, index in pairs)
-            if is_match and all(self.holds(guard, scope) for guard in rule.guards):
+            if is_match and self.is_within(rule.guards, scope):
                 yield rule, indices
 
     def _bounded(self, key: Key, scope: Scope) -> Value:
@@ -317,12 +330,11 @@ class Instance(Evaluator):
 
     def call(self, term: Basic, scope: Scope) -> Value:
         head, *arguments = term.args
-        point, *others = (self.value(argument, scope) for argument in arguments)
+        point = self.value(arguments[0], scope)
         self.points.append(point)
         if symbol_of(head) in self.problem.functions:
-            return self._defined_call(term, [point, *others], scope)
-        labels = [*(self.value(index, scope) for index in head.args[1:]), *others]
-        function, tilt = self.function(stem(head)), self.tilt(labels, scope)
+            return self._defined_call(term, [self.value(x, scope) for x in arguments], scope)
+        function, tilt = self.function(stem(head)), self.tilt([*head.args[1:], *arguments[1:]], scope)
         is_map = type(term) is terms.Call and kind_of(head) == Kind.VECTOR
         coordinates = entries(point) if is_array(point) or not is_map else [point] * self.size
         if len(coordinates) > self.size or kind_of(head) == Kind.MATRIX:
@@ -337,9 +349,9 @@ class Instance(Evaluator):
             return self.arithmetic.column(slopes) if is_map or is_array(point) else slopes[0]
         return function.minimum + sum(values)
 
-    def tilt(self, labels: Sequence[Value], scope: Scope) -> Number:
+    def tilt(self, labels: Sequence[Basic], scope: Scope) -> Number:
         """f_i(x) and f(x, z) are f(x) plus a linear part, which cancels between the labels 1 and 2."""
-        return sum(2 * entry - 3 for label in labels for entry in entries(label))
+        return sum(2 * entry - 3 for label in labels for entry in entries(self.value(label, scope)))
 
     def _defined_call(self, term: Basic, arguments: list[Value], scope: Scope) -> Value:
         head = term.args[0]
@@ -350,9 +362,7 @@ class Instance(Evaluator):
             rule = Rule(name, "==", definition.value, general, ())
             for _, indices in self.matching({key.symbol: [rule]}, key):
                 inner = Scope(indices | dict(zip(parameters, arguments, strict=True)), *scope[1:])
-                if isinstance(term, terms.Hessian) or not all(
-                    self.holds(g, inner) for g in definition.guards
-                ):
+                if isinstance(term, terms.Hessian) or not self.is_within(definition.guards, inner):
                     raise Undefined
                 if isinstance(term, terms.Gradient):
                     return self._gradient(definition.value, parameters[0], inner)
@@ -381,7 +391,7 @@ class Instance(Evaluator):
     def new_function(self, name: str) -> Function:
         chance = self.chance("function", name)
         low, high = self.curvature(self.problem.curvatures.get(name, []))
-        shapes = list(SHAPES if low is None else CONVEX_SHAPES)
+        shapes = list(SMOOTH_SHAPES if low is None else CONVEX_SHAPES)
         low = low or self.arithmetic.ratio(0)
         high = low + chance.randint(1, 3) if high is None else high
         shapes += ["steepest quadratic"] * 3
@@ -391,18 +401,19 @@ class Instance(Evaluator):
         """Its minimiser is the draft's x*, and its minimum the draft's f*, if those are free."""
         if not 0 <= low <= high:
             raise Undefined
-        symbols, chance = self.problem.symbols, self.chance("optimum", name)
-        stars = [
-            x
-            for x in symbols.values()
-            if x.name.endswith("_star") and x not in self.problem.definitions and x.name not in self.random
-        ]
-        calls = {stem(call) for call in self.problem.whole_text.atoms(terms.Call)}
-        points = [x for x in stars if x.name.removesuffix("_star") not in calls]
+        chance, points = self.chance("optimum", name), self.minimisers()
         point = self.at(Key(points[0])) if points else self.array(Key(X), chance)
-        least = next((x for x in stars if x.name == f"{name}_star" and terms.is_scalar(x)), None)
+        least = next((x for x in self._optima() if x.name == f"{name}_star" and terms.is_scalar(x)), None)
         minimum = self.at(Key(least)) if least else self.arithmetic.ratio(chance.randint(-8, 8), 4)
         return Function(self.math, shapes, low, high, entries(point) * self.size, minimum)
+
+    def _optima(self) -> list[Symbol]:
+        problem = self.problem
+        stars = (x for x in problem.symbols.values() if x.name.endswith("_star"))
+        return [x for x in stars if x not in problem.definitions and x.name not in self.random]
+
+    def minimisers(self) -> list[Symbol]:
+        return [x for x in self._optima() if x.name.removesuffix("_star") not in self.problem.function_names]
 
     def curvature(self, facts: Sequence[Basic]) -> tuple[Number | None, Number | None]:
         """The least and the greatest that the facts allow. Each bounds the gap to a tangent."""

@@ -30,6 +30,7 @@ class Problem:
     ``definitions``, ``bounds`` and ``means`` hold rules by the symbol of their head: the draft's definitions,
     the facts with a name alone on one side, and the facts that give a name's expectation.
     ``curvatures`` holds the facts that a function is convex or smooth, by its name.
+    ``ceilings`` are the names that bound a norm from above, as the G of ‖g_k‖ ≤ G does.
     """
 
     def __init__(self, claim: Claim, facts: Sequence[Fact], statements: Sequence[Basic]) -> None:
@@ -39,6 +40,7 @@ class Problem:
         self.bounds: dict[Basic, list[Rule]] = defaultdict(list)
         self.means: dict[Basic, list[Rule]] = defaultdict(list)
         self.curvatures: dict[str, list[Basic]] = defaultdict(list)
+        self.ceilings: set[str] = set()
         self.facts: list[Fact] = []
         defined = [d for d in claim.definitions if d.value is not None and not _names_an_optimum(d)]
         for definition in sorted(defined, key=lambda d: None in d.key):
@@ -49,6 +51,11 @@ class Problem:
         self.whole_text = sympy.Tuple(self.stated, *(sympy.Tuple(d.head, d.value) for d in defined))
         self.symbols = {x.name: x for x in sorted(self.whole_text.atoms(Symbol), key=_plainest_last)}
         self.counters = _counters(self.whole_text)
+        guards = [guard for d in defined if isinstance(d.head, Sub) for guard in d.guards]
+        self.counters |= stems(
+            *(g for g in guards if all(side.is_Atom for side in g.args) and stems(g) & self.counters)
+        )
+        self.function_names = set(map(stem, self.whole_text.atoms(Call)))
         self.varied = {term.args[1] for term in self.whole_text.atoms(terms.Derivative, terms.Limit)}
 
     def _define(self, definition: Definition) -> None:
@@ -74,6 +81,8 @@ class Problem:
         if not statement.is_Relational or statement.rel_op not in _REVERSED:
             return
         left, right = statement.args
+        if fact.role == "hypothesis" and not statement.is_Equality and statement.lts.has(terms.Norm, Call):
+            self.ceilings |= {x.name for x in statement.gts.free_symbols - statement.lts.free_symbols}
         for side, sign, other in (
             (left, statement.rel_op, right),
             (right, _REVERSED[statement.rel_op], left),

@@ -1,22 +1,19 @@
 """An instance in words."""
 
-from sgdm.symbolic.drafts.terms import stems
 from sgdm.symbolic.judging.instances.arithmetic import shown
-from sgdm.symbolic.judging.instances.instance import Instance
+from sgdm.symbolic.judging.instances.instance import TOP, Instance
 
 _MOST_VALUES = 12
 
 
-def point_in_words(instance: Instance) -> str:
-    """The free values that the claim depends on, and its functions."""
-    problem = instance.problem
-    statement = problem.claim.statement
-    names = problem.reached(statement) | {symbol.name for symbol in statement.free_symbols}
-    if stems(statement) & {"s_min", "s_max"}:
-        names |= {"s"}
-    values = sorted(f"{key} = {shown(x)}" for key, x in instance.free.items() if key.symbol.name in names)
-    parts = values[:_MOST_VALUES]
-    parts += [f"{name} {f.in_words(shown)}" for name, f in instance.functions.items() if name in names]
-    if random := sorted(instance.random_drawn & names):
-        parts.append(f"two outcomes for {' and '.join(random)}")
-    return ", ".join(parts) or "its own numbers"
+def failure_in_words(instance: Instance) -> str:
+    """The free values and the functions that the claim depends on, and its two sides there."""
+    instance.forget()
+    left, right = map(shown, instance.sides(instance.problem.claim.statement, TOP))
+    values = sorted(f"{key} = {shown(value)}" for key, value in instance.free.items())
+    parts = values if len(values) <= _MOST_VALUES else [*values[:_MOST_VALUES], "…"]
+    parts += [f"{name} {function.in_words()}" for name, function in instance.functions.items()]
+    if instance.random_drawn:
+        parts.append(f"two outcomes for {' and '.join(sorted(instance.random_drawn))}")
+    sides = f"the left side is {left} and the right {right}".replace("nan", "without a limit")
+    return f"{', '.join(parts) or 'its own numbers'}, where {sides}"

@@ -1,0 +1,41 @@
+"""The findings against steps that fail on a real instance."""
+
+from dataclasses import replace
+
+from sympy import Basic
+
+from sgdm.symbolic.drafts.facts import Claim
+from sgdm.symbolic.drafts.steps import Step
+from sgdm.symbolic.judging.findings import Examiner, Finding
+from sgdm.symbolic.judging.instances.trial import ANALYTIC, Failure, tried
+
+_WEIGHT, _BRIDGED_WEIGHT = 0.7, 0.85
+
+
+def findings(examination: Examiner, claims: dict[int, Claim], steps: dict[int, Step]) -> dict[int, Finding]:
+    wrong = {number for number, step in steps.items() if step.verdict in ("refuted", "suspect")}
+    calls: dict[int, tuple[object, ...]] = {}
+    for number, claim in claims.items():
+        if _is_open(claim, steps[number]):
+            facts = tuple(fact for fact in claim.facts if not fact.steps & wrong)
+            calls[number] = (replace(claim, facts=facts), _following(claim, claims.get(number + 1)))
+    answers = examination.answers("Trying instances", tried, calls)
+    return {number: _finding(answer) for number, answer in answers.items() if isinstance(answer, Failure)}
+
+
+def _is_open(claim: Claim, step: Step) -> bool:
+    if step.verdict != "undecided" or step.cause in ("notation", "earlier line") or claim.reservation:
+        return False
+    return not claim.statement.has(*ANALYTIC)
+
+
+def _following(claim: Claim, after: Claim | None) -> Basic | None:
+    return after.statement if after and after.statement.lhs == claim.statement.rhs else None
+
+
+def _finding(failure: Failure) -> Finding:
+    if failure.is_bridged:
+        control = "Without its right side, the chain holds on every instance that was tried."
+        return Finding(f"It fails at {failure.words}. {control}", _BRIDGED_WEIGHT)
+    control = "The hypotheses and the earlier lines that were read hold there."
+    return Finding(f"It fails at {failure.words}. {control}", _WEIGHT)

@@ -1,0 +1,190 @@
+"""One step on the real instances: where it fails, and whether something unread could excuse that."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+import sympy
+from sympy import Basic
+
+from sgdm.symbolic.drafts import terms
+from sgdm.symbolic.drafts.facts import POINTS, Claim, Fact
+from sgdm.symbolic.drafts.terms import Call, Kind, kind_of, stem, stems
+from sgdm.symbolic.judging.instances.arithmetic import NO_VALUE, Arithmetic
+from sgdm.symbolic.judging.instances.fitting import first_unmet, meet
+from sgdm.symbolic.judging.instances.guesses import as_usual, guessed_rules
+from sgdm.symbolic.judging.instances.instance import TOP, Key
+from sgdm.symbolic.judging.instances.problem import Problem
+from sgdm.symbolic.judging.instances.real import SETTINGS, RealInstance
+from sgdm.symbolic.judging.instances.wording import failure_in_words
+
+# These are slow, and mostly speak of what a small instance cannot show.
+ANALYTIC = (
+    terms.Limit,
+    terms.Order,
+    terms.Supremum,
+    terms.Minimiser,
+    terms.Series,
+    terms.Integrated,
+    terms.Derivative,
+)
+_MOST_FAILURES = 4
+_MOST_FUNCTIONS = 2
+# If none of these meets the hypotheses, the rest are not tried.
+_FIRST_SETTINGS = 4
+
+
+class Failure(NamedTuple):
+    """If ``is_bridged``, the chain holds on every instance once the step's right side is left out."""
+
+    words: str
+    is_bridged: bool
+
+
+def tried(claim: Claim, following: Basic | None) -> Failure | None:
+    """``following`` is the next step of the chain, which begins with this one's right side."""
+    trial = _Trial(claim)
+    instances = trial.instances()
+    failing = [instance for instance in instances if trial.fails(instance)]
+    if not failing:
+        return None
+    is_bridged = following is not None and _is_bridged(claim.statement, following, instances)
+    if not trial.is_pinned_down(failing[0], is_bridged=is_bridged):
+        return None
+    stubborn = (instance for instance in failing if is_bridged or not trial.is_rescued(instance))
+    # A line that fails too shows that the instance is not one that the author means.
+    problem = trial.problem(trial.hypotheses if is_bridged else trial.hypotheses + trial.lines)
+    precise = Arithmetic(is_precise=True)
+    for seed in (instance.seed for instance in islice(stubborn, _MOST_FAILURES)):
+        with suppress(*NO_VALUE):
+            if trial.fails(trial.fitted(problem, seed, trial.floats)):
+                instance = trial.fitted(problem, seed, precise)
+                if trial.fails(instance):
+                    return Failure(failure_in_words(instance), is_bridged)
+    return None
+
+
+def _is_bridged(statement: Basic, following: Basic, instances: Sequence[RealInstance]) -> bool:
+    """Of A ≤ B ≤ C, whether A ≤ C holds throughout, and leaves B no room: so the slip is in B."""
+    signs = {statement.rel_op, following.rel_op} - {"=="}
+    if len(signs) > 1 or signs == {"!="}:
+        return False
+    bridge = terms.relation(statement.lhs, signs.pop() if signs else "=", following.rhs)
+    with suppress(*NO_VALUE):
+        sides = [(instance, instance.sides(bridge, TOP)) for instance in instances]
+        is_tight = following.is_Equality or any(x.compared("==", *pair) is not False for x, pair in sides)
+        return is_tight and all(x.compared(bridge.rel_op, *pair) is not False for x, pair in sides)
+    return False
+
+
+class _Trial:
+    """``hypotheses`` and ``lines`` are the facts that speak of the step's ``names``. A remark is a line."""
+
+    def __init__(self, claim: Claim) -> None:
+        claim = as_usual(claim)
+        guesses = tuple(guessed_rules(claim))
+        self.claim = replace(claim, definitions=claim.definitions + guesses)
+        self.statement, self.floats = claim.statement, Arithmetic(is_precise=False)
+        bare = self.problem([])
+        self.names = bare.reached(self.statement) | {x.name for x in self.statement.free_symbols}
+        self.guessed = {stem(guess.head) for guess in guesses} & self.names
+        facts = [fact for fact in claim.facts if self._bears(fact, bare.counters)]
+        self.hypotheses = [fact for fact in facts if fact.role in ("hypothesis", "convention")]
+        self.lines = [fact for fact in facts if fact.role in ("line", "remark")]
+
+    def _bears(self, fact: Fact, counters: frozenset[str]) -> bool:
+        if fact.statement.has(*ANALYTIC):
+            return False
+        names = stems(fact.statement) - {x.name for x in fact.general}
+        return (
+            fact.role == "convention"
+            or fact.general >= POINTS
+            or bool((names - counters or names) & self.names)
+        )
+
+    def problem(self, facts: Sequence[Fact]) -> Problem:
+        return Problem(self.claim, facts, [self.claim.statement])
+
+    def fitted(self, problem: Problem, seed: int, arithmetic: Arithmetic) -> RealInstance:
+        instance = RealInstance(problem, arithmetic, seed)
+        meet(instance, self.statement)
+        return instance
+
+    def instances(self) -> list[RealInstance]:
+        """Those that can be made to meet the hypotheses."""
+        problem, found = self.problem(self.hypotheses), list[RealInstance]()
+        for seed in range(len(SETTINGS)):
+            with suppress(*NO_VALUE):
+                found.append(self.fitted(problem, seed, self.floats))
+            if not found and seed >= _FIRST_SETTINGS:
+                break
+        return found
+
+    def fails(self, instance: RealInstance) -> bool:
+        return instance.holds(self.statement, TOP) is False
+
+    def is_pinned_down(self, instance: RealInstance, *, is_bridged: bool) -> bool:
+        """Whether the instance has the author's meaning for every name that enters or leaves."""
+        left, right = (instance.read_by(side) for side in self.statement.args)
+        every, functions = left | right, instance.problem.function_names & self.names
+        loose = {key for key in every if not instance.is_settled(key)}
+        points = {key for key in every if _is_point(key)}
+        if len(points) == 1 and functions:  # The step is about any point.
+            loose -= points
+        changing = _names(loose & (left ^ right)) - self._constrained()
+        unread = set[str]().union(*(said.names for said in self.claim.unread if not said.is_claim))
+        has_matrices = any(kind_of(key.symbol) == Kind.MATRIX for key in every)
+        if (
+            changing
+            or _names(loose) & unread
+            or has_matrices
+            or not self._are_objectives(functions, instance)
+        ):
+            return False
+        # Of two free points, one may be special to the other, as a minimiser or a projection is.
+        are_points_free = self.statement.is_Equality or len(points) < 2 or not points & loose
+        is_guess_tested = self.guessed <= stems(*(line.statement for line in self.lines)) | {"g"}
+        return is_bridged or (are_points_free and is_guess_tested)
+
+    def _constrained(self) -> frozenset[str]:
+        """The names of which a hypothesis says more than a range."""
+        statements = (fact.statement for fact in self.hypotheses if fact.role == "hypothesis")
+        return stems(*(x for x in statements if x.has(terms.Norm, Call) and x.is_Relational))
+
+    def _are_objectives(self, functions: set[str], instance: RealInstance) -> bool:
+        """Only a function with a gradient or a minimiser is likely to be the one that is minimised."""
+        text = sympy.Tuple(instance.problem.whole_text, *(line.statement for line in self.lines))
+        objectives = {
+            stem(call)
+            for call in text.atoms(Call)
+            if isinstance(call, terms.Gradient)
+            or (call.args[1] in instance.minimisers() and stem(call).isalpha())
+        }
+        free = functions - {symbol.name for symbol in instance.problem.functions}
+        return len(free) <= _MOST_FUNCTIONS and free <= objectives | instance.problem.curvatures.keys()
+
+    def is_rescued(self, instance: RealInstance) -> bool:
+        """Whether the step holds once one parameter is small, 1 or large, as an unread condition may ask."""
+        read = instance.read_by(self.statement.lhs) | instance.read_by(self.statement.rhs)
+        instance.holds(self.statement, TOP)
+        for key in sorted(read & set(instance.movable()), key=str):
+            if instance.is_settled(key):
+                continue
+            value = instance.at(key)
+            for other in (value / 64, 1.0, value * 64):
+                instance.pin(key, other)
+                with suppress(*NO_VALUE):
+                    if instance.holds(self.statement, TOP) and not first_unmet(instance, self.statement):
+                        return True
+            instance.pin(key, value)
+        return False
+
+
+def _is_point(key: Key) -> bool:
+    return kind_of(key.symbol) == Kind.VECTOR and not key.symbol.name.endswith("_star")
+
+
+def _names(keys: Iterable[Key]) -> set[str]:
+    return {key.symbol.name for key in keys}
