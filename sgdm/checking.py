@@ -92,7 +92,7 @@ def check(
     *chain: Written | Formula | float,
     file: str | PathLike[str] | None = None,
     root: str | PathLike[str] | None = None,
-    rule: UpdateRule = heavy_ball,
+    rule: UpdateRule | None = None,
     assume: Written | Formula | Iterable[Written | Formula] = (),
     define: str | Iterable[str] | Mapping[Written, Written] = (),
     declarations: str | PathLike[str] | None = None,
@@ -106,7 +106,8 @@ def check(
         chain: Plain text or LaTeX, SymPy relations, or SymPy expressions that should all be equal.
         file: A draft in plain text or LaTeX, in place of the chain.
         root: The folder under which LaTeX may include files; by default the file's own.
-        rule: The rule whose formulas are meant by names such as ``kernel_norm``.
+        rule: The rule whose formulas are meant by names such as ``kernel_norm``; by default heavy ball.
+            To give one is to say that the paper's ranges, such as 0 < zeta <= 1, hold in the draft.
         assume: Hypotheses beyond the draft's, such as "eta <= 1/L".
         define: Abbreviations, as "C = 1 - Delta" or as a mapping. They override the draft's.
         declarations: A file of lines such as "g_k is a random vector", which say what the prose left unclear.
@@ -157,13 +158,13 @@ def read(
     *,
     file: str | PathLike[str] | None = None,
     root: str | PathLike[str] | None = None,
-    rule: UpdateRule = heavy_ball,
+    rule: UpdateRule | None = None,
     assume: Written | Formula | Iterable[Written | Formula] = (),
     define: str | Iterable[str] | Mapping[Written, Written] = (),
     declarations: str | PathLike[str] | None = None,
 ) -> Draft:
     """The claims that `check` would judge, for the same arguments."""
-    system = space_of(checked_rule(rule))
+    system = space_of(checked_rule(heavy_ball if rule is None else rule))
     sources = Sources(Vocabulary(system).is_known, _path(root))
     assumed = _explicit([assume] if isinstance(assume, Written | Formula) else assume)
     assumptions = [draft for part in assumed for draft in sources.parts([part])]
@@ -173,7 +174,8 @@ def read(
     carried = carried_by([*chain, *assumed])
 
     def reading(varied: Ambiguity | None) -> Reader:
-        claims = Claims([*definitions, *assumptions, *drafts], Vocabulary(system), varied)
+        every = [*definitions, *assumptions, *drafts]
+        claims = Claims(every, Vocabulary(system), varied, has_rule=rule is not None, is_typed=file is None)
         context, reader = given_context(claims, definitions, assumptions, carried), Reader(claims)
         for draft in drafts:
             reader.read(draft, context)

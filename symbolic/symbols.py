@@ -18,6 +18,7 @@ Omega = Symbol("Omega")  # 1 − Γ + Δ
 R = Symbol("R")  # size of the signal
 R_tilde = Symbol("R_tilde")  # size of the noise in the targets
 n = Symbol("n")  # number of samples
+rank = Symbol("rank")  # how many of the n eigenvalues are not zero
 r = Symbol("r")  # the ratio d/n of the Marchenko–Pastur law
 
 

@@ -54,7 +54,7 @@ def command(
             *([] if chain is None else [chain]),
             file=file,
             root=root,
-            rule=chosen_rule(method, rule, step),
+            rule=None if (method, rule, step) == (None, None, None) else chosen_rule(method, rule, step),
             assume=assume or (),
             define=define or (),
             declarations=declarations,

@@ -33,6 +33,9 @@ POINTS = frozenset([X, Y])
 
 _MOST_INSTANCES = 16
 
+# A point, and the name of a set that it is in.
+Membership = tuple[Expr, str]
+
 
 @dataclass(frozen=True)
 class Definition:
@@ -42,6 +45,7 @@ class Definition:
     value: Expr | None  # None if it could not be read
     place: Place = field(default=Place(0), compare=False)
     guards: tuple[Basic, ...] = ()
+    is_presumed: bool = False  # the paper's, in a draft that may mean something else by the name
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -78,7 +82,7 @@ class Fact:
     """A relation that holds for all values of the ``general`` symbols that meet ``provided``.
 
     A proof may use all but a remark, and a counterexample must meet them all. A convention is a range that
-    we assume of a name until the draft says otherwise.
+    a name has until the draft says otherwise. If it ``is_presumed``, no proof may rest on it.
     """
 
     statement: Basic
@@ -89,10 +93,13 @@ class Fact:
     # The numbers of the draft's steps that it states, and whether they are known to be proved.
     steps: frozenset[int] = frozenset()
     is_proved: bool = False
+    is_presumed: bool = False
+    within: tuple[Membership, ...] = ()  # as in "for all y ∈ C"
 
     def at(self, values: dict[Basic, Expr]) -> "Fact":
         statement, *provided = (substituted(part, values) for part in (self.statement, *self.provided))
-        return replace(self, statement=statement, provided=tuple(provided))
+        within = tuple((substituted(point, values), name) for point, name in self.within)
+        return replace(self, statement=statement, provided=tuple(provided), within=within)
 
 
 @dataclass(frozen=True)
@@ -126,6 +133,8 @@ class Claim:
     domain: tuple[Basic, ...] = ()  # where the derived formulas in it hold
     as_squares: Basic = sympy.false  # the statement, with the derived sequences as squares
     known_names: frozenset[str] = frozenset()  # those whose meaning needs no more words
+    members: frozenset[Membership] = frozenset()
+    has_maxima: bool = False  # so some of its suprema and infima are said to be attained
     has_prose: bool = False
     is_in_prose: bool = False  # so it may rest on words that were not understood
     reservation: str = ""  # why the draft may not claim it for all values

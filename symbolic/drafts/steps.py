@@ -17,6 +17,8 @@ class Step:
     ``line`` are those of the right side. ``assumptions`` are those that this step adds to the common ones.
     ``repair`` is a suspect step with one edit that makes it provable, if there is one, and ``weight``
     ranks the suspect steps. ``uses`` holds the numbers, from 1, of the earlier steps that its proof uses.
+    ``needs`` holds the conditions that would complete its proof, as an author could declare them, and
+    ``holds_by_convention`` tells whether all of them are usually taken for granted.
     ``cause`` says why a step is undecided. ``certificate`` is the path of its Coq file, and
     ``certificate_note`` says why there is none, why it does not count as checked, or how it is reduced.
     """
@@ -42,6 +44,8 @@ class Step:
     repair: str | None = None
     weight: float | None = None
     uses: tuple[int, ...] = ()
+    needs: tuple[str, ...] = ()
+    holds_by_convention: bool = False
 
     @classmethod
     def unread(cls, place: Place, evidence: str) -> "Step":

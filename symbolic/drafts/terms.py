@@ -190,6 +190,14 @@ class Infimum(Supremum):
     word = "inf"
 
 
+class Maximum(Supremum):
+    """A supremum that is said to be attained. A claim has the supremum in its place."""
+
+
+class Minimum(Infimum):
+    pass
+
+
 class Minimiser(Binder):
     word = "argmin"
 

@@ -28,7 +28,7 @@ class OnNumbers(NamedTuple):
 def on_numbers(claim: Claim, verdict: Verdict) -> OnNumbers | str:
     """A form of the step on which the provers reach the same verdict, or the reason that there is none."""
     try:
-        at = Situation(claim)
+        at = Situation(claim, frozenset() if verdict == "proved" else None)
         for goal, caveat in _forms(at, verdict):
             statement, given = abstracted(goal), list(dict.fromkeys(map(abstracted, at.hypotheses)))
             given += spectrum_facts(statement, *given)

@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product
 
 import sympy
-from sympy import Basic
+from sympy import Basic, Symbol
 
 from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.facts import POINTS, Fact, instances
 from sgdm.symbolic.drafts.terms import Call, relation, stem, substituted
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.judging.example import PROBES, Example
+from sgdm.symbolic.judging.numbers.scalars import linked
 from sgdm.symbolic.judging.rewriting.sums import with_short_sums_written_out
 from sgdm.symbolic.judging.sampling import refutation
 from sgdm.symbolic.judging.situation import Situation
-from sgdm.symbolic.provers.judgement import Judgement, Point, Unsupported
+from sgdm.symbolic.provers.judgement import Judgement, Point, Unsupported, spell
 
 _MOST_CHOICES, _MOST_NESTED_SUMS = 4, 4
 # In prose a counterexample keeps these positive, as authors take them to be.
@@ -58,18 +59,32 @@ def _tried(at: Situation, example: Example, indices: Point) -> Counterexample | 
     statement = with_short_sums_written_out(substituted(at.claim.statement, indices))
     goals = example.relations(written := _written(at, statement, indices))
     words = [*example.words, *["The sides are compared entry by entry."] * (len(goals) > 1)]
-    given, unmet = [], []
+    given, assumed, unmet = [], [], []
     for fact in _binding(at):
         try:
             for instance in _cases(fact, sympy.Tuple(statement, written), indices):
-                given += example.relations(_written(at, instance.statement, indices))
+                relations = example.relations(_written(at, instance.statement, indices))
+                given += relations
+                assumed += relations if fact.role != "line" else []
         except (Unsupported, InputError):
             unmet.append(fact)
     given = [h for h in (*given, *example.conditions) if h.free_symbols or _is_false(h)]
-    found = (
-        refutation(goal, given, example.entries, indices) for goal in goals if goal.doit() is not sympy.true
-    )
-    return next((Counterexample(judgement, words, tuple(unmet)) for judgement in found if judgement), None)
+    for goal in goals:
+        if goal.doit() is not sympy.true and (found := refutation(goal, given, example.entries, indices)):
+            bearing = sympy.Tuple(goal, *indices, *linked(goal, assumed)).free_symbols
+            unrelated = sympy.Tuple(*given).free_symbols - bearing
+            return Counterexample(_without(found, unrelated), words, tuple(unmet))
+    return None
+
+
+def _without(judgement: Judgement, names: set[Symbol]) -> Judgement:
+    """The counterexample without these names, nor their values at each eigenvalue."""
+    point = judgement.counterexample or {}
+    kept = {x: value for x, value in point.items() if not {x, Symbol(x.name.partition("[")[0])} & names}
+    if not kept:
+        return judgement
+    evidence = judgement.evidence.replace(spell(point), spell(kept))
+    return replace(judgement, evidence=evidence, counterexample=kept)
 
 
 def _binding(at: Situation) -> Iterator[Fact]:

@@ -1,5 +1,7 @@
 """A claim made ready for proofs and counterexamples: its definitions written out, its hypotheses gathered."""
 
+from dataclasses import replace
+
 import sympy
 from sympy import Basic
 
@@ -7,6 +9,7 @@ from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.facts import Claim, Fact, instances, text_of
 from sgdm.symbolic.judging.numbers.means import at_the_edges
 from sgdm.symbolic.judging.numbers.scalars import Numbers, abstracted, linked
+from sgdm.symbolic.judging.presumptions import Presumptions
 from sgdm.symbolic.judging.rewriting import sums
 from sgdm.symbolic.judging.rewriting.calculus import Calculus
 from sgdm.symbolic.judging.rewriting.normal_form import Algebra
@@ -20,14 +23,21 @@ from sgdm.symbolic.symbols import Mean, s
 class Situation:
     """``goal`` has its abbreviations written out, and ``unfolded`` its recurrences too.
 
-    ``hypotheses`` are those on numbers alone, and ``shown`` says in words what the step assumes.
+    ``hypotheses`` are those on numbers alone, and ``shown`` says in words what the step assumes. Only the
+    ``granted`` presumptions are made, or by default all.
     """
 
-    def __init__(self, claim: Claim) -> None:
-        self.claim, self.unfolding = claim, Unfolding(claim.definitions)
+    def __init__(self, claim: Claim, granted: frozenset[str] | None = None) -> None:
+        self.presumptions = Presumptions(granted)
+        self.claim = claim = _as_granted(claim, self.presumptions)
+        self.unfolding = Unfolding(claim.definitions, self._may_unfold)
         self.steps_used = frozenset[int]()
-        self.goal = self.unfolding.of(claim.statement)
-        self.unfolded = self.unfolding.of(claim.statement, floors_of(claim.statement))
+        self._refused_guards: set[Basic] = set()
+        self._write_out()
+        while refused := {guard for guard in self.unfolding.guards if not self._meets(guard)}:
+            self._refused_guards |= refused
+            self.unfolding = Unfolding(claim.definitions, self._may_unfold)
+            self._write_out()
         self.definitions = {plain.text(d.head): plain.text(d.value) for d in self.unfolding.used}
         needed = [*sums.presumed(self.goal), *self.unfolding.guards]
         self.domain = list(map(self.unfolding.of, claim.domain))
@@ -36,6 +46,8 @@ class Situation:
         self.hypotheses = self._bearing([*stated, *self.domain], own)
         self.shown = [fact.text for x, fact in stated.items() if x in self.hypotheses]
         self.shown += claim.step.assumptions
+        for fact in (fact for x, fact in stated.items() if x in self.hypotheses):
+            self._rely_on(fact)
         if edges := at_the_edges([x for x, fact in stated.items() if fact.role == "hypothesis"], self.goal):
             self._presume("the assumptions on s hold for s_min and s_max", edges)
         for statement in needed:
@@ -44,36 +56,69 @@ class Situation:
         unread = frozenset().union(
             *(said.names for said in claim.unread if not said.is_claim and said.can_equate)
         )
-        self.calculus = Calculus(Numbers([*self.hypotheses, *stated]), unread)
+        self.calculus = Calculus(
+            Numbers([*self.hypotheses, *stated]), unread, self.presumptions, claim.has_maxima
+        )
         self.goal = self.calculus.evaluated(self.goal)
         for words, statements in self.calculus.presumed.items():
             self._presume(words, statements)
         # A fact may bring in a parameter that the goal does not have, such as the L of "L-smooth".
         self.numbers = Numbers(list(dict.fromkeys([*self.hypotheses, *stated])))
-        self._words = {statement: fact.text for statement, fact in stated.items()}
-        self.randomness = Randomness(claim, self.goal, self.unfolded)
+        self._on_numbers = stated
+        self.randomness = Randomness(claim, self.goal, self.unfolded, self.presumptions)
         self.algebra = Algebra(
             claim.named("symmetric") | claim.named("semidefinite"), self.randomness.is_random
         )
 
     def note(self, used: tuple[Fact, ...]) -> None:
         """Show the facts that a proof used, with the hypotheses on their parameters."""
-        near = linked(
-            abstracted(sympy.Tuple(*(fact.statement for fact in used))), map(abstracted, self._words)
-        )
-        self.shown += [words for statement, words in self._words.items() if abstracted(statement) in near]
-        self.shown += [fact.text for fact in used]
+        parts = [self.unfolding.of(part) for fact in used for part in (fact.statement, *fact.provided)]
+        near = linked(abstracted(sympy.Tuple(*parts)), map(abstracted, self._on_numbers))
+        for fact in (*(fact for x, fact in self._on_numbers.items() if abstracted(x) in near), *used):
+            self.shown.append(fact.text)
+            self._rely_on(fact)
         self.steps_used = self.steps_used.union(*(fact.steps for fact in used))
+
+    def admits(self, fact: Fact) -> bool:
+        """Whether the points of this instance of a fact may be taken to lie in its sets."""
+        return all(map(self.presumptions.allow, self._unsaid_memberships(fact)))
+
+    def _unsaid_memberships(self, fact: Fact) -> list[str]:
+        unsaid = (member for member in fact.within if member not in self.claim.members)
+        return [f"{plain.text(point)} is in {name}" for point, name in unsaid]
+
+    def _rely_on(self, fact: Fact) -> None:
+        if fact.is_presumed:
+            self.presumptions.take(fact.text)
+        for text in self._unsaid_memberships(fact):
+            self.presumptions.take(text)
+
+    def _write_out(self) -> None:
+        self.goal = self.unfolding.of(self.claim.statement)
+        self.unfolded = self.unfolding.of(self.claim.statement, floors_of(self.claim.statement))
+
+    def _may_unfold(self, guard: Basic) -> bool:
+        return guard not in self._refused_guards
+
+    def _meets(self, guard: Basic) -> bool:
+        """Whether the range of a definition is known to hold, or may be presumed to."""
+        facts = (fact for fact in self.claim.facts if fact.role in ("convention", "hypothesis"))
+        known = [
+            fact.statement
+            for fact in facts
+            if is_on_numbers(fact.statement) and not (fact.provided or fact.within or fact.is_presumed)
+        ]
+        return Numbers(known).holds(guard) or self.presumptions.take(text_of(guard))
 
     def _stated(self) -> dict[Basic, Fact]:
         scope, found = sympy.Tuple(self.goal, self.unfolded), dict[Basic, Fact]()
         for fact in self.claim.facts:
             if fact.role in ("convention", "hypothesis") and not fact.provided:
-                for statement in (
-                    self.unfolding.of(instance.statement) for instance in instances(fact, scope)
-                ):
-                    if is_on_numbers(statement):
-                        found.setdefault(statement, fact)
+                for instance in filter(self.admits, instances(fact, scope)):
+                    statement = self.unfolding.of(instance.statement)
+                    is_new = statement not in found or found[statement].is_presumed
+                    if is_new and is_on_numbers(statement):
+                        found[statement] = instance
         return found
 
     def _bearing(self, hypotheses: list[Basic], always: list[Basic]) -> list[Basic]:
@@ -96,3 +141,14 @@ class Situation:
     def _presume(self, words: str, statements: list[Basic]) -> None:
         self.hypotheses += statements
         self.shown.append(words)
+
+
+def _as_granted(claim: Claim, presumptions: Presumptions) -> Claim:
+    """The claim without the presumed ranges and definitions that are not granted."""
+    facts = (fact for fact in claim.facts if not fact.is_presumed or presumptions.allow(fact.text))
+    definitions = (
+        d
+        for d in claim.definitions
+        if not d.is_presumed or presumptions.take(f"{plain.text(d.head)} = {plain.text(d.value)}")
+    )
+    return replace(claim, facts=tuple(facts), definitions=tuple(definitions))

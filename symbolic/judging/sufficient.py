@@ -1,5 +1,6 @@
 """What would be enough for a step that was not proved, in words."""
 
+from collections.abc import Iterable
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -20,7 +21,12 @@ STEP_SIZES = ("eta", "gamma", "alpha", "h", "tau")
 
 class Suffices(NamedTuple):
     text: str
-    is_condition: bool = False  # a bound on parameters, or a remark of the draft
+    conditions: tuple[str, ...] = ()  # bounds on parameters, or remarks of the draft
+
+    @classmethod
+    def on(cls, conditions: Iterable[str]) -> "Suffices":
+        distinct = tuple(dict.fromkeys(conditions))
+        return cls(f"It holds if {' and '.join(distinct)}.", distinct)
 
 
 def what_would_suffice(argument: Argument, goal: Basic, numbers: Numbers) -> Suffices:
@@ -34,8 +40,7 @@ def what_would_suffice(argument: Argument, goal: Basic, numbers: Numbers) -> Suf
         if (argument.remarks and not argument.missing) or (
             conditions and not is_degenerate and numbers.allows(*conditions, *strictly)
         ):
-            parts = [*map(text_of, conditions), *(fact.text for fact in argument.remarks)]
-            return Suffices(f"It holds if {' and '.join(dict.fromkeys(parts))}.", is_condition=True)
+            return Suffices.on([*map(text_of, conditions), *(fact.text for fact in argument.remarks)])
     used = ", ".join(dict.fromkeys(fact.text for fact in argument.used if fact.text))
     remainder, options = argument.remainder, []
     if remainder.is_Relational and remainder.rhs == 0 and remainder.lhs != 0:

@@ -20,44 +20,110 @@ from sgdm.symbolic.judging.responses import proof_by_squares
 from sgdm.symbolic.judging.situation import Situation
 from sgdm.symbolic.judging.slips import with_counterexample
 from sgdm.symbolic.judging.sufficient import Suffices, what_would_suffice
-from sgdm.symbolic.provers.judgement import Judgement, Unsupported, undecided
+from sgdm.symbolic.provers.judgement import TOO_DEEP, Judgement, Unsupported, undecided
 from sgdm.symbolic.symbols import Mean
 
 _NO_POINT = "No point was found that meets the hypotheses"
+# Each costs another search, to learn whether the proof needs it.
+_MOST_SPARED = 6
 
 
 def judged(claim: Claim) -> Step:
     try:
-        return _Trial(Situation(claim)).verdict()
+        at = Situation(claim)
+        step = _Trial(at).verdict()
     except InputError as error:
         return replace(
             claim.step, evidence=f"Line {claim.step.line}: {str(error).rstrip('.')}.", cause="notation"
         )
     except Unsupported as reason:
         return replace(claim.step, evidence=str(reason), cause="no proof")
+    except RecursionError:
+        return replace(claim.step, evidence=TOO_DEEP, cause="no proof")
+    if step.verdict == "proved" and at.presumptions.taken:
+        return _without_presumptions(claim, step, list(at.presumptions.taken))
+    return step
+
+
+def proof(claim: Claim, granted: frozenset[str] | None = None) -> Step | None:
+    """The step proved, if a quick search finds a proof. It seeks no counterexample and explains no failure.
+
+    Only the ``granted`` presumptions are made, or by default all.
+    """
+    with suppress(InputError, Unsupported, RecursionError):
+        return _Trial(Situation(claim, granted)).proof()
+    return None
+
+
+def _without_presumptions(claim: Claim, step: Step, presumed: list[str]) -> Step:
+    """The step proved without them, or else undecided with those that its proof cannot spare."""
+    if outright := proof(claim, frozenset()):
+        return outright
+    needed = presumed
+    for spared in presumed if len(presumed) <= _MOST_SPARED else ():
+        others = [text for text in needed if text != spared]
+        if others and (simpler := proof(claim, frozenset(others))):
+            needed, step = others, simpler
+    return replace(
+        step,
+        verdict="undecided",
+        evidence=Suffices.on(needed).text,
+        cause="condition",
+        assumptions=tuple(text for text in step.assumptions if text not in presumed),
+        needs=tuple(needed),
+        holds_by_convention=True,
+    )
 
 
 @dataclass(frozen=True)
 class _Trial:
     at: Situation
 
+    def proof(self) -> Step | None:
+        at = self.at
+        self._refuse_complex_names()
+        if at.goal.has(terms.Order):
+            step = self._step(judge_order(at.goal, at.claim, at.calculus))
+        elif at.goal.has(*terms.OBJECTS):
+            step = self._argued(search.best(at))
+        else:
+            step = self._step(self._on_numbers(patient=False))
+            if step.verdict != "proved" and self._has_other_facts():
+                step = self._argued(search.best(at))
+        return step if step.verdict == "proved" else None
+
+    def _refuse_complex_names(self) -> None:
+        if names := sorted(self.at.claim.named("complex") & stems(self.at.goal)):
+            raise Unsupported(f"{names[0]} is complex, and the provers know only real variables.")
+
+    def _has_other_facts(self) -> bool:
+        """Whether more may bear on a step about numbers than the hypotheses on numbers."""
+        return self.at.claim.is_in_prose or any(
+            not fact.is_proved
+            for fact in self.at.claim.facts
+            if fact.role in ("line", "remark") or fact.statement.has(*terms.OBJECTS)
+        )
+
+    def _argued(self, argument: Argument) -> Step:
+        at = self.at
+        if not argument.is_proof:
+            return at.claim.step
+        at.shown += at.randomness.in_words()
+        at.note(argument.used)
+        is_met = not at.hypotheses or Numbers(at.hypotheses).allows()
+        return self._step(
+            Judgement("proved", "identity", argument.grounds) if is_met else undecided(f"{_NO_POINT}.")
+        )
+
     def verdict(self) -> Step:
         claim, goal = self.at.claim, self.at.goal
-        if names := sorted(claim.named("complex") & stems(goal)):
-            raise Unsupported(f"{names[0]} is complex, and the provers know only real variables.")
+        self._refuse_complex_names()
         if goal.has(terms.Order):
             return self._step(judge_order(goal, claim, self.at.calculus))
         if goal.has(*terms.OBJECTS):
             return self._from_all_facts(None)
-        judgement = self._on_numbers()
-        unused = (
-            fact
-            for fact in claim.facts
-            if fact.role in ("line", "remark") or fact.statement.has(*terms.OBJECTS)
-        )
-        if judgement.verdict != "proved" and (
-            claim.is_in_prose or any(not fact.is_proved for fact in unused)
-        ):
+        judgement = self._on_numbers(patient=not claim.is_in_prose)
+        if judgement.verdict != "proved" and self._has_other_facts():
             return self._from_all_facts(judgement)
         if judgement.verdict != "refuted":
             return self._step(judgement)
@@ -65,49 +131,53 @@ class _Trial:
             return self._doubted(doubt, judgement.evidence)
         return self._refuted(judgement, goal)
 
-    def _on_numbers(self) -> Judgement:
+    def _on_numbers(self, *, patient: bool) -> Judgement:
         claim, goal, hypotheses = self.at.claim, self.at.goal, self.at.hypotheses
         for mean in goal.atoms(Mean):
             if not terms.is_per_mode(mean.args[0]) and (free := sorted(stems(mean) - claim.known_names)):
                 raise InputError(f"A mean is over j, on which {free[0]} does not depend; name it as in x_j")
         if by_squares := proof_by_squares(self.at.unfolding.of(claim.as_squares), hypotheses):
             return by_squares
-        return self._without_domain() or decided(
-            goal, hypotheses, patient=goal.is_Equality or not claim.is_in_prose
-        )
+        return self._without_domain() or decided(goal, hypotheses, patient=patient or goal.is_Equality)
 
     def _without_domain(self) -> Judgement | None:
         """A derived formula's conditions seldom help a proof, and slow it. They must still be met."""
         goal, hypotheses, domain = self.at.goal, self.at.hypotheses, self.at.domain
         others = [hypothesis for hypothesis in hypotheses if hypothesis not in domain]
-        if not domain or (proof := decided(goal, others, patient=goal.is_Equality)).verdict != "proved":
+        if not domain or (found := decided(goal, others, patient=goal.is_Equality)).verdict != "proved":
             return None
         if decided(relation(goal.lhs, "=", goal.lhs + 1), hypotheses, patient=True).verdict != "refuted":
             return undecided(f"{_NO_POINT} and the conditions of the derived formulas.")
-        return replace(proof, evidence=proof.evidence.partition(" The hypotheses hold")[0])
+        return replace(found, evidence=found.evidence.partition(" The hypotheses hold")[0])
 
     def _from_all_facts(self, on_numbers: Judgement | None) -> Step:
         at = self.at
         argument = search.best(at)
-        at.shown += at.randomness.in_words()
         if argument.is_proof:
-            at.note(argument.used)
-            is_met = not at.hypotheses or Numbers(at.hypotheses).allows()
-            return self._step(
-                Judgement("proved", "identity", argument.grounds) if is_met else undecided(f"{_NO_POINT}.")
-            )
+            return self._argued(argument)
+        at.shown += at.randomness.in_words()
         suffices = what_would_suffice(argument, at.goal, at.numbers)
-        if suffices.is_condition and (not argument.missing or is_unspoken(at, argument.missing)):
-            return self._step(undecided(suffices.text), "condition")
+        if suffices.conditions and (not argument.missing or is_unspoken(at, argument.missing)):
+            return self._conditional(argument, suffices)
         if step := self._against(
             argument, suffices, can_fail=on_numbers is None or on_numbers.verdict == "refuted"
         ):
             return step
+        if suffices.conditions:
+            return self._conditional(argument, suffices)
         obstacle = (
             on_numbers.evidence if on_numbers and on_numbers.verdict == "undecided" else argument.obstacle
         )
         evidence = suffices.text or obstacle or "Neither a proof nor a counterexample was found."
-        return self._step(undecided(evidence), "condition" if suffices.is_condition else "no proof")
+        return self._step(undecided(evidence))
+
+    def _conditional(self, argument: Argument, suffices: Suffices) -> Step:
+        """The near proof may rest on presumptions too, so they are among what it needs."""
+        step = self._step(undecided(""), "condition")
+        self.at.note(argument.used)
+        text, needs = Suffices.on([*suffices.conditions, *self.at.presumptions.taken])
+        assumptions = tuple(words for words in step.assumptions if words not in needs)
+        return replace(step, evidence=text, needs=needs, assumptions=assumptions)
 
     def _against(self, argument: Argument, suffices: Suffices, *, can_fail: bool) -> Step | None:
         """A refutation, or the reason not to look for one."""
@@ -122,9 +192,8 @@ class _Trial:
                 if doubt := doubts.of_unmet(found.unmet):
                     return self._doubted(doubt, suffices.text)
                 step = self._refuted(found.judgement, argument.remainder)
-                cure = [suffices.text] * (
-                    suffices.is_condition and at.goal.has(*terms.OBJECTS) and not at.goal.is_Equality
-                )
+                has_cure = suffices.conditions and at.goal.has(*terms.OBJECTS) and not at.goal.is_Equality
+                cure = [suffices.text] if has_cure else []
                 return replace(step, evidence=" ".join([step.evidence, *found.words, *cure]))
         return None
 

@@ -15,6 +15,7 @@ GROUNDS = {
     "certificate": "With ranges mapped to [0, ∞), each factor is a square or has coefficients of one sign.",
     "z3": "z3 shows that no real values meet the hypotheses and break the statement.",
 }
+TOO_DEEP = "Once its definitions are written out, it is nested too deeply to be judged."
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import Any
 import sympy
 
 from sgdm.symbolic.provers.isolation import GREETING
-from sgdm.symbolic.provers.judgement import undecided
+from sgdm.symbolic.provers.judgement import TOO_DEEP, undecided
 
 
 class _AsWritten(pickle.Unpickler):
@@ -43,6 +43,8 @@ def serve() -> None:
             faulthandler.dump_traceback_later(seconds, file=nowhere, exit=True)
             try:
                 answer = function(*_AsWritten(io.BytesIO(arguments)).load())
+            except RecursionError:
+                answer = undecided(TOO_DEEP)
             except Exception as error:
                 answer = undecided(f"The provers failed on this statement: {error!r}.")
             faulthandler.cancel_dump_traceback_later()

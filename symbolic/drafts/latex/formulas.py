@@ -336,7 +336,7 @@ class _Reader:
         stream = self.stream
         label = self.subscript()
         if label and name.stem in ("max", "min"):
-            return self.extremum(terms.Supremum if name.stem == "max" else terms.Infimum, label)
+            return self.extremum(terms.Maximum if name.stem == "max" else terms.Minimum, label)
         exponent = script(stream) if stream.take("^") else name.exponent
         if name.indices or (label and name.stem not in ("log", "ln")) or bare(exponent or []).startswith("-"):
             raise InputError(f"Unknown function: {name.stem} with this script")
@@ -474,7 +474,7 @@ class _Reader:
             return Symbol(f"{name.text}_{'star' if operator is terms.Infimum else 'sup'}")
         variable, said = self.range_of(subscript)
         if self.next_text() == r"\{":
-            body = (sympy.Min if operator is terms.Infimum else sympy.Max)(*self.bracketed())
+            body = (sympy.Min if issubclass(operator, terms.Infimum) else sympy.Max)(*self.bracketed())
         else:
             body = self.product()
         return operator(body, variable, *said)

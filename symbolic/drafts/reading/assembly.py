@@ -9,13 +9,14 @@ from sympy import Basic, Symbol
 from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.chains import Place
 from sgdm.symbolic.drafts.facts import Claim, Definition, Fact
-from sgdm.symbolic.drafts.reading.context import Context, Entry, Line, names_of, sequence_indices
+from sgdm.symbolic.drafts.reading.context import Context, Entry, Line, memberships, names_of, sequence_indices
 from sgdm.symbolic.drafts.reading.conventions import Conventions
 from sgdm.symbolic.drafts.reading.vocabulary import Notes, Vocabulary
 from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.drafts.terms import stem, stems
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.printing import plain
+from sgdm.symbolic.symbols import n
 
 _RECENT_LINES = 8
 
@@ -34,6 +35,10 @@ class Assembly:
         names, definitions, facts = self._concerning(statement, cited)
         # A derived formula keeps its conditions when it is used through a name.
         self._resolved((d for d in self.context.definitions if stem(d.head) in names), notes)
+        used = stems(
+            statement, *(fact.statement for fact in facts), *(d.value or d.head for d in definitions)
+        )
+        definitions += self.vocabulary.presumed_definitions(used)
         parts = [
             statement,
             *notes.domain,
@@ -61,7 +66,14 @@ class Assembly:
             limits=tuple((said.name, said.tends_to) for said in declarations if said.tends_to is not None),
             domain=tuple(notes.domain),
             as_squares=self.vocabulary.as_squares(written),
-            known_names=frozenset(stem(said.name) for said in declarations)
+            members=frozenset(memberships(declarations)),
+            has_maxima=any(
+                part.has(terms.Maximum, terms.Minimum)
+                for part in (written, *(d.value or d.head for d in self.context.definitions))
+            ),
+            known_names=frozenset(
+                stem(said.name) for said in declarations if said.trait != "fixed" and not said.member_of
+            )
             | self.vocabulary.model_names(written),
         )
 
@@ -81,8 +93,15 @@ class Assembly:
 
     def _conventions(self, every: Basic) -> list[Fact]:
         names = {x for x in terms.leaves(every) if not isinstance(x, terms.Call) and not x.has(terms.Bound)}
-        names, freed = names | terms.indices(every) | sequence_indices(every), self.context.freed
-        return [fact for name in sorted(names, key=str) for fact in self.conventions.of(name, freed)]
+        indices, freed = terms.indices(every) | sequence_indices(every), self.context.freed
+        facts = [
+            fact
+            for name in sorted(names | indices, key=str)
+            for fact in self.conventions.of(name, freed, is_index=name in indices)
+        ]
+        # A sum's limits are in order.
+        ordered = {total.args[3] >= 1 for total in every.atoms(terms.Summed) if total.args[2:] == (1, n)}
+        return [replace(fact, is_presumed=False) if fact.statement in ordered else fact for fact in facts]
 
     def _resolved(self, entries: Iterable[Entry], notes: Notes | None = None) -> list[Entry]:
         """The definitions and facts, in the paper's own variables."""

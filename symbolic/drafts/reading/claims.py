@@ -10,7 +10,15 @@ from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.chains import CHECKED, DEFINING, Block, Chain, Link, Place, Side
 from sgdm.symbolic.drafts.facts import Claim, Definition, Fact, Unread
 from sgdm.symbolic.drafts.reading.assembly import Assembly
-from sgdm.symbolic.drafts.reading.context import Context, Entry, Line, names_of, sequence_indices
+from sgdm.symbolic.drafts.reading.context import (
+    Context,
+    Entry,
+    Line,
+    confined,
+    memberships,
+    names_of,
+    sequence_indices,
+)
 from sgdm.symbolic.drafts.reading.conventions import Conventions
 from sgdm.symbolic.drafts.reading.notation import Notation, Unreadable, unreadable
 from sgdm.symbolic.drafts.reading.premises import Premises, quoted
@@ -26,9 +34,21 @@ _FEW_WORDS = 60
 
 
 class Claims:
-    """``given`` holds the user's own definitions and assumptions, which the draft cannot override."""
+    """``given`` holds the user's own definitions and assumptions, which the draft cannot override.
 
-    def __init__(self, drafts: list[Block], vocabulary: Vocabulary, varied: Ambiguity | None = None) -> None:
+    The paper's ranges and definitions are known to hold if the user has chosen a rule, has typed a chain of
+    formulas alone, or uses the model's formulas. Elsewhere they are only presumed.
+    """
+
+    def __init__(
+        self,
+        drafts: list[Block],
+        vocabulary: Vocabulary,
+        varied: Ambiguity | None = None,
+        *,
+        has_rule: bool = False,
+        is_typed: bool = True,
+    ) -> None:
         self.vocabulary = vocabulary
         self.notation = Notation(drafts, vocabulary.quantities, vocabulary.functions, varied)
         words = sum(
@@ -36,8 +56,15 @@ class Claims:
         )
         self.has_prose, self.is_in_prose = words > 0, words > _FEW_WORDS
         counters = frozenset({"t", *self.notation.kinds.counters})
-        self.conventions = Conventions(vocabulary.step, vocabulary.momentum, counters, self.is_in_prose)
-        vocabulary.adapt_to(self.notation.statements, is_in_prose=self.is_in_prose)
+        vocabulary.adapt_to(
+            self.notation.statements,
+            has_prose=self.has_prose,
+            is_in_prose=self.is_in_prose,
+            is_of_model=has_rule or (is_typed and not self.has_prose),
+        )
+        self.conventions = Conventions(
+            vocabulary.step, vocabulary.momentum, counters, self.is_in_prose, vocabulary.is_of_model
+        )
         self._has_files = len({chain.sides[0].place.file for draft in drafts for chain in draft.chains()}) > 1
         self.given: list[Entry] = []
 
@@ -119,7 +146,8 @@ class Claims:
         steps = frozenset[int]().union(*(fact.steps for fact in facts))
         text = f"the chain up to {self._named(chain.sides[-1])}"
         rests_on = dict.fromkeys(entry for line in lines for entry in line.rests_on)
-        return Line(Fact(statement, text, "line", general, provided, steps), tuple(rests_on))
+        within = tuple(dict.fromkeys(member for fact in facts for member in fact.within))
+        return Line(Fact(statement, text, "line", general, provided, steps, within=within), tuple(rests_on))
 
 
 def _as_cited(cited: list[Entry], context: Context) -> Iterable[Entry]:
@@ -146,7 +174,7 @@ def _line(fact: Fact, claim: Claim, context: Context) -> Line:
     }
     general = (sequence_indices(written) | (fact.general & written.free_symbols)) - tied
     bounds = [other for other in hypotheses if not other.general and other.statement.free_symbols & general]
-    ours = [other.statement for other in claim.facts if other.role == "convention"]
+    ours = [other.statement for other in claim.facts if other.role == "convention" and not other.is_presumed]
     ours = [x for x in ours if x.free_symbols <= written.free_symbols - general]
     unread = [said for said in context.unread if said.names & names and not said.is_claim]
     provided = (*fact.provided, *ours, *(bound.statement for bound in bounds))
@@ -155,4 +183,5 @@ def _line(fact: Fact, claim: Claim, context: Context) -> Line:
         *(other for other in hypotheses if other not in bounds),
         *unread,
     )
+    fact = confined(fact, memberships(context.entries))
     return Line(replace(fact, general=general, provided=provided), rests_on)

@@ -13,7 +13,15 @@ from sgdm.symbolic.drafts.chains import Chain, Formula, Sentence
 from sgdm.symbolic.drafts.facts import Definition, Fact, Unread, offset
 from sgdm.symbolic.drafts.reading import inference, prose
 from sgdm.symbolic.drafts.reading.claims import Claims
-from sgdm.symbolic.drafts.reading.context import Declaration, Entry, as_remarks, is_value, sequence_indices
+from sgdm.symbolic.drafts.reading.context import (
+    Declaration,
+    Entry,
+    as_remarks,
+    confined,
+    is_value,
+    memberships,
+    sequence_indices,
+)
 from sgdm.symbolic.drafts.reading.descriptions import Description, descriptions
 from sgdm.symbolic.drafts.reading.premises import Premises
 from sgdm.symbolic.drafts.reading.prose import Cue
@@ -88,8 +96,15 @@ class Clause:
         displayed = {
             chain for member in self.members if member.formula.displayed for chain in member.formula.chains
         }
+        sets = memberships(
+            entry for _, entry, lasts in found if not lasts or getattr(entry, "name", None) in self.quantified
+        )
         said: dict[bool, list[Entry]] = {True: [], False: []}
         for chain, entry, lasts in found:
+            if isinstance(entry, Fact):
+                entry = confined(entry, sets)
+            elif self.scope.block.kind == "assumption" and set(memberships([entry])) & set(sets):
+                lasts = False  # "For all y ∈ C" puts no later y in C.
             if isinstance(entry, Fact) and entry.role == "remark":
                 entry = replace(entry, provided=conditions)
             versions = self._generalised(entry, bounds)

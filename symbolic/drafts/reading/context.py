@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from sympy import Basic, Expr, Symbol
 
-from sgdm.symbolic.drafts.facts import Definition, Fact, Unread
+from sgdm.symbolic.drafts.facts import Definition, Fact, Membership, Unread
 from sgdm.symbolic.drafts.reading.conventions import ASPECTS, Aspect
 from sgdm.symbolic.drafts.reading.properties import OF_FUNCTIONS
 from sgdm.symbolic.drafts.terms import Kind, Sub, Supremum, relation, stem, stems, substituted
@@ -22,6 +22,7 @@ class Declaration:
     frees: tuple[Aspect, ...] = ()
     tends_to: Expr | None = None
     parameter: Expr | None = None  # the L of "L-smooth"
+    member_of: str = ""  # a set that is only a name
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,17 @@ def as_remarks(entries: Iterable[Entry]) -> list[Entry]:
         if not isinstance(entry, Definition) and getattr(entry, "trait", "") not in OF_FUNCTIONS:
             remarks.append(replace(entry, role="remark") if isinstance(entry, Fact) else entry)
     return remarks
+
+
+def memberships(entries: Iterable[Entry]) -> tuple[Membership, ...]:
+    declarations = (entry for entry in entries if isinstance(entry, Declaration))
+    return tuple((said.name, said.member_of) for said in declarations if said.member_of)
+
+
+def confined(fact: Fact, sets: Iterable[Membership]) -> Fact:
+    """The fact, said only of points in these sets."""
+    own = (member for member in sets if fact.statement.has(member[0]))
+    return replace(fact, within=tuple(dict.fromkeys([*fact.within, *own])))
 
 
 def is_value(entry: Entry) -> bool:

@@ -1,7 +1,7 @@
 """The ranges that names have until a draft, or its user, says otherwise."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import sympy
@@ -9,11 +9,11 @@ from sympy import Basic, Expr, Symbol
 
 from sgdm.symbolic.drafts.facts import Fact, text_of
 from sgdm.symbolic.drafts.terms import is_scalar, relation, stem, whole
-from sgdm.symbolic.symbols import R, R_tilde, n, r, s, zeta
+from sgdm.symbolic.symbols import R, R_tilde, n, r, rank, s, zeta
 
 # Papers on optimisation seldom say so.
 _IN_PROSE = {"eta": ">", "L": ">", "mu": ">="}
-_RANK, _WD = Symbol("rank"), Symbol("wd")
+_OTHERS = (r > 0, R >= 0, R_tilde >= 0, Symbol("wd") >= 0, rank >= 0, rank <= n)
 
 Aspect = Literal["low", "high", "whole"]
 ASPECTS: tuple[Aspect, ...] = ("low", "high", "whole")
@@ -25,37 +25,46 @@ class Conventions:
     momentum: Symbol
     counters: frozenset[str]  # the names that are whole numbers from 0
     is_in_prose: bool
+    is_of_model: bool  # so the paper's ranges are more than presumed
 
     @property
     def common(self) -> list[Basic]:
-        """Those that are stated once, at the head of a result."""
+        """Those that are stated once, at the head of a result about the model."""
         return [self.momentum >= 0, self.momentum < 1, zeta > 0, zeta <= 1, self.step > 0, s > 0]
 
-    def of(self, name: Expr, freed: set[tuple[Basic, Aspect]]) -> list[Fact]:
-        bounds = [bound for bound in self.common if bound.lhs == name]
-        if (
-            self.is_in_prose
-            and not bounds
-            and is_scalar(name)
-            and (sign := _IN_PROSE.get(stem(name).partition("_")[0]))
-        ):
-            bound = relation(name, sign, sympy.S.Zero)
-            return [Fact(bound, text_of(bound), "convention")] * ((name, "low") not in freed)
-        if bounds or type(name) is not Symbol:
-            return [Fact(bound, "", "convention") for bound in bounds if (name, _end(bound)) not in freed]
-        if name == _RANK:
-            limits = [bound for bound in (name >= 0, name <= n) if (name, _end(bound)) not in freed]
-            return [Fact(bound, text_of(bound), "convention") for bound in limits]
-        is_counter = name.name in self.counters
-        bound = {n: n >= 1, r: r > 0, R: R >= 0, R_tilde: R_tilde >= 0, _WD: _WD >= 0}.get(
-            name, name >= 0 if is_counter else None
-        )
-        kept = [] if bound is None or (name, "low") in freed else [bound]
-        if (is_counter or name == n) and (name, "whole") not in freed:
-            first = int(bool(kept) and name == n)
-            text = f"{name} = {first}, {first + 1}, {first + 2}, ..." if kept else f"{name} is whole"
-            return [Fact(statement, text, "convention") for statement in (whole(name), *kept)]
-        return [Fact(statement, text_of(statement), "convention") for statement in kept]
+    def of(self, name: Expr, freed: set[tuple[Basic, Aspect]], *, is_index: bool = False) -> list[Fact]:
+        """The name's range, less the ``freed`` aspects. The notation itself makes an index 0, 1, 2, …"""
+        if common := [bound for bound in self.common if bound.lhs == name]:
+            facts = self._bounds(common, freed)
+            return [replace(fact, text="") for fact in facts] if self.is_of_model else facts
+        sign = _IN_PROSE.get(stem(name).partition("_")[0])
+        if sign and self.is_in_prose and is_scalar(name):
+            facts = self._bounds([relation(name, sign, sympy.S.Zero)], freed)
+            return [replace(fact, is_presumed=True) for fact in facts]
+        if type(name) is Symbol and (name == n or name.name in self.counters):
+            return self._of_counter(name, freed, is_index=is_index)
+        return self._bounds([bound for bound in _OTHERS if bound.lhs == name], freed)
+
+    def _bounds(self, bounds: list[Basic], freed: set[tuple[Basic, Aspect]]) -> list[Fact]:
+        return [
+            Fact(bound, text_of(bound), "convention", is_presumed=not self.is_of_model)
+            for bound in bounds
+            if (bound.lhs, _end(bound)) not in freed
+        ]
+
+    def _of_counter(self, name: Symbol, freed: set[tuple[Basic, Aspect]], *, is_index: bool) -> list[Fact]:
+        first = int(name == n)
+        bounds = self._bounds([r > 0 if name == r else name >= first], freed)
+        if (name, "whole") in freed:
+            return bounds
+        is_whole = Fact(whole(name), text_of(whole(name)), "convention", is_presumed=not self.is_of_model)
+        if not (self.is_of_model or is_index):
+            return [is_whole, *bounds]
+        presumed = []
+        if not self.is_of_model and name in (n, r):  # Only the paper rules out 0.
+            first, presumed, bounds = 0, bounds, self._bounds([name >= 0], freed)
+        text = f"{name} = {first}, {first + 1}, {first + 2}, ..." if bounds else is_whole.text
+        return [*(replace(fact, text=text, is_presumed=False) for fact in (is_whole, *bounds)), *presumed]
 
     def replaced_by(self, statement: Basic) -> Iterator[tuple[Basic, Aspect]]:
         """A bound on a name replaces ours on that side, and any other of ours that it contradicts."""

@@ -38,6 +38,7 @@ _TRAITS = {
     "real": "reals?(?![- ]valued)|scalars?",
     "continuous": "continuous time|step[- ]?sizes?|learning rate",
     "complex": "complex",
+    "fixed": rf"(?:fixed|constant)(?: under (?:E|(?:the )?expectation|{_SLOT}))?|deterministic|non-?random",
     "random": "random|stochastic",
     "minimiser": rf"(?:minimi[sz]|optimi[sz])ers?(?: of {_SLOT})?|minimum of {_SLOT}",
 }

@@ -42,7 +42,8 @@ def stated(claims: Claims, context: Context, judged: Iterable[Claim] | None = No
     if judged is not None:
         met = {name for claim in judged for name in _names_in(claim)}
         names = [name for name in names if stem(name) in met]
-    kept = [fact.statement for name in names for fact in claims.conventions.of(name, context.freed)]
+    facts = (fact for name in names for fact in claims.conventions.of(name, context.freed))
+    kept = [fact.statement for fact in facts if not fact.is_presumed]
     return (
         *(plain.text(sympy.And(*kept)).split(", ") if kept else ()),
         *(fact.text for fact in context.facts),

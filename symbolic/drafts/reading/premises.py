@@ -105,6 +105,8 @@ class Premises:
             for end, limit in domain.bounds:
                 yield from self.bound(relation(name, end, self.notation.typed(limit, right, self.declared)))
             yield from self.bound(whole(name)) if domain.is_whole else ()
+        else:
+            yield Declaration(name, member_of=re.sub(r"\\mathcal|[\\{}\s]", "", right.source))
 
     def _unread(self, chain: Chain) -> Unread:
         is_bound = bool(chain.relations) and set(chain.relations) <= set("<>⪯⪰≪≫") | {"<=", ">="}

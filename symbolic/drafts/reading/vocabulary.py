@@ -28,6 +28,14 @@ from sgdm.symbolic.theory.printed import s_max, s_min
 _MODEL = ("gamma", "Delta", "zeta", "s", "z", "t", "n", "r", "R", "R_tilde", "s_min", "s_max")
 _CALL = re.compile(r"(.*)\((z|t|\\sigma_j\^2)\)")
 _J = Symbol("j")
+# Other authors use these names too, so they do not show that a draft is about the paper's model.
+_LETTERS = frozenset(
+    ["kappa", "kappa_bar", "Gamma", "Omega", "sigma_min", "sigma_max", "lambda_minus", "lambda_plus"]
+)
+_COMMON = _LETTERS | {"pi", "s_j", "sigma_j", "gamma_opt", "Delta_opt", "norm_K"}
+_COMMON |= {"kappa()", "K()", "K_j()", "K_tilde()", "F_tilde()", "P_j()", "chi_j()"}
+_COMMON_IN_PROSE = frozenset(["h_0", "h_1", "H_2"])
+_UNATTAINED = {terms.Maximum: terms.Supremum, terms.Minimum: terms.Infimum}
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +77,8 @@ class Vocabulary:
         self._defined: set[str] = set()
         self._sequences: set[str] = set()
         self._is_about_modes = self._has_euler = False
+        self._presumed: dict[str, Expr] = {}
+        self.is_of_model = True
 
     @property
     def quantities(self) -> set[str]:
@@ -88,17 +98,43 @@ class Vocabulary:
             or f"{key}()" in self._known
         )
 
-    def adapt_to(self, statements: list[Basic], *, is_in_prose: bool) -> None:
-        """A draft that uses the paper's names for a mode means the paper's j, and its A."""
+    def adapt_to(
+        self, statements: list[Basic], *, has_prose: bool, is_in_prose: bool, is_of_model: bool
+    ) -> None:
+        """A draft that uses the paper's names for a mode means the paper's j, and its A.
+
+        In one that is not known to be of the model, the paper's κ, Γ and Ω are only presumed.
+        """
         every = sympy.Tuple(*statements)
         subs, powers = every.atoms(Sub), every.atoms(sympy.Pow, terms.Raised)
         self._has_euler = any(str(power.args[0]) == "e" and not power.args[1].is_number for power in powers)
         self._sequences = {stem(x) for x in subs if any(not i.is_Atom or str(i) in "kt" for i in x.args[1:])}
         names = {_flat(x.xreplace({Symbol("i"): _J})) for x in subs if stem(x) not in self._sequences}
-        names |= {name for name in stems(every) if "_" in name or name == "zeta"}
-        self._is_about_modes = every.has(Mean) or bool(names & {*self._known, "zeta"})
-        if is_in_prose and not self._is_about_modes:  # Its κ and its Ω are its own.
+        names |= stems(every)
+        keys = names | {_key(x) for x in every.atoms(Call, terms.Norm) if stem(x.args[0])}
+        common = _COMMON | _COMMON_IN_PROSE if has_prose else _COMMON
+        uses_formulas = (
+            every.has(Mean)
+            or bool(keys & {*self._known, "s_min", "s_max", "mean()"} - common)
+            or names >= {"zeta", "sigma_j"}
+        )
+        self.is_of_model = is_of_model or uses_formulas
+        of_modes = {name for name in names & self._known.keys() if "_" in name} | names & {"zeta"}
+        self._is_about_modes = self.is_of_model and (every.has(Mean) or bool(of_modes))
+        if is_in_prose and not (uses_formulas or self._is_about_modes):  # Its κ and its Ω are its own.
             self._known = {"pi": self._known["pi"]}
+        elif not self.is_of_model:
+            letters = sorted(_LETTERS & self._known.keys() & names)
+            self._presumed = {name: self.resolved(Symbol(name)) for name in letters}
+            self._known = {"pi": self._known["pi"]}
+            self._resolved.clear()
+
+    def presumed_definitions(self, names: frozenset[str]) -> list[Definition]:
+        return [
+            Definition(Symbol(name), value, is_presumed=True)
+            for name, value in self._presumed.items()
+            if name in names and name not in self._defined
+        ]
 
     def shadow(self, heads: Iterable[Expr]) -> None:
         for key in map(_key, heads):
@@ -108,11 +144,15 @@ class Vocabulary:
                 self._known.pop(hidden, None)
 
     def has_meaning(self, head: Expr) -> bool:
-        return (type(head) is Symbol and _key(head) in self.variables) or self._meaning(head) is not None
+        return (type(head) is Symbol and _key(head) in self.variables) or self._is_abbreviation(head)
+
+    def _is_abbreviation(self, head: Expr) -> bool:
+        is_presumed = type(head) is Symbol and head.name in self._presumed.keys() - self._defined
+        return is_presumed or self._meaning(head) is not None
 
     def is_equation(self, definition: Definition) -> bool:
         """Gamma = 1 says something of Gamma, where kappa = L/mu gives the name another meaning."""
-        if definition.value is None or self._meaning(definition.head) is None:
+        if definition.value is None or not self._is_abbreviation(definition.head):
             return False
         return all(self.has_meaning(leaf) for leaf in terms.leaves(definition.value))
 
@@ -153,6 +193,8 @@ class Vocabulary:
             return self._resolved[term]
         if type(term) is Call and stem(term) == "mean":
             term = Mean(term.args[1])
+        if type(term) in _UNATTAINED:
+            term = _UNATTAINED[type(term)](*term.args)
         if meaning := self._meaning(term):
             arguments = [self.resolved(x, notes) for x in term.args[1:]] if isinstance(term, Call) else []
             return self._applied(_key(term).removesuffix("()"), meaning, arguments, notes)
@@ -181,7 +223,7 @@ class Vocabulary:
         is_of_mode = isinstance(name, Sub) and _J in name.args[1:] and stem(name) not in self._sequences
         if key in self.variables or (is_of_mode and self._is_about_modes):
             return self.variables.get(key, Symbol(key))
-        if key not in self._defined:
+        if key not in self._defined and key not in _LETTERS:
             self._refuse_if_misspelt(
                 key.replace("h_0", "h0").replace("h_1", "h1").replace("H_2", "H2")
                 if self._is_about_modes

@@ -42,7 +42,10 @@ def averaged(fact: Fact, goal: Basic) -> Iterator[Fact]:
         provided = [substituted(bound, {k: end}) for bound in fact.provided for end in (first, last)]
         provided.append(relation(first, ">=", sympy.S.Zero))
         yield replace(
-            fact, statement=relation(left, sign, right), provided=tuple(provided), general=fact.general - {k}
+            fact,
+            statement=relation(left, sign, right),
+            provided=tuple(provided),
+            general=fact.general - {k},
         )
 
 

@@ -119,7 +119,7 @@ class Direct:
     ) -> Iterator[Known]:
         """An equation between vectors is also known in its inner product with each of ``vectors``."""
         algebra = self.at.algebra
-        for fact in dict.fromkeys(self._instances(scope, goal)):
+        for fact in filter(self.at.admits, dict.fromkeys(self._instances(scope, goal))):
             with suppress(Unsupported, InputError):
                 bounds = (self.written(bound, floors) for bound in fact.provided)
                 provided = tuple(terms.mapped(b, algebra.number) if b.is_Relational else b for b in bounds)

@@ -27,6 +27,8 @@ def at_extremes(direct: Direct, goal: Basic) -> Argument | None:
     weights.pop(sympy.S.One, None)
     if not weights or not all(isinstance(extreme, Supremum) for extreme in weights):
         return None
+    if any(map(_may_lack_maximum, weights)) and not direct.at.calculus.may_be_attained():
+        return None
     # One point serves for those whose value at any point would make the goal harder.
     upward = {
         extreme: -weight if isinstance(extreme, Infimum) else weight for extreme, weight in weights.items()
@@ -48,6 +50,13 @@ def at_extremes(direct: Direct, goal: Basic) -> Argument | None:
     variable = hard[0].args[1]
     point = (Symbol if terms.is_scalar(variable) else terms.VectorName)(f"any {variable.name}")
     return _at(direct, written, list(weights), point, _range(hard[0], point))
+
+
+def _may_lack_maximum(extreme: Expr) -> bool:
+    """Over an open range, or for a formula over an unbounded one. Otherwise to write max is to assume it."""
+    body, _, *bounds = extreme.args
+    is_open = any(getattr(bound, "rel_op", "") in ("<", ">", "!=") for bound in bounds)
+    return is_open or (not body.has(*terms.OBJECTS, terms.BoundVector) and len(bounds) < 2)
 
 
 def _range(extreme: Expr, point: Expr) -> list[Basic]:

@@ -1,6 +1,6 @@
 """Derivatives, integrals, limits, suprema and series of explicit formulas, replaced by their values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -8,9 +8,11 @@ import sympy
 from sympy import Basic, Expr, Symbol, oo
 
 from sgdm.symbolic.drafts import terms
+from sgdm.symbolic.drafts.facts import text_of
 from sgdm.symbolic.drafts.terms import relation, substituted
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.judging.numbers.scalars import Numbers
+from sgdm.symbolic.judging.presumptions import Presumptions
 from sgdm.symbolic.judging.rewriting.limits import limit
 from sgdm.symbolic.judging.rewriting.polynomials import is_opaque
 from sgdm.symbolic.judging.rewriting.series import summed
@@ -26,11 +28,14 @@ _KINKED = (*_JUMPING, sympy.Abs, sympy.Min, sympy.Max, Mean)
 class Calculus:
     """A term that it cannot evaluate stays. ``presumed`` gathers what the values need, by its wording.
 
-    The ``unread`` names may depend on a variable in ways that were not understood.
+    The ``unread`` names may depend on a variable in ways that were not understood. With ``has_maxima``, the
+    draft wrote a maximum or a minimum for its suprema and infima.
     """
 
     numbers: Numbers
     unread: frozenset[str]
+    presumptions: Presumptions = field(default_factory=Presumptions)
+    has_maxima: bool = False
     presumed: dict[str, list[Basic]] = field(default_factory=dict)
 
     def evaluated(self, term: Basic) -> Basic:
@@ -53,6 +58,10 @@ class Calculus:
                 return rules[type(term)](*term.args)
         return term
 
+    def may_be_attained(self) -> bool:
+        """Whether a supremum that is not known to be attained may stand for what the draft wrote."""
+        return not self.has_maxima or self.presumptions.take("each maximum and minimum is attained")
+
     def _is_explicit(self, body: Expr, variable: Expr) -> bool:
         others = terms.stems(body) - {terms.stem(variable)}
         is_indexed = any(part.has(variable) and part != variable for part in body.atoms(terms.Sub))
@@ -65,8 +74,16 @@ class Calculus:
             value, conditions = summed(body, index, first)
         except InputError as error:
             raise Unsupported(str(error)) from None
-        self.presumed.setdefault("each geometric part of a sum converges", []).extend(conditions)
+        for condition in conditions:
+            if not self._converges(condition):
+                if not self.presumptions.take(text_of(condition)):
+                    raise Unsupported
+                self.presumed[text_of(condition)] = [condition]
         return value
+
+    def _converges(self, condition: Basic) -> bool:
+        """Under all presumptions there is no need to ask, as the condition is then one of them."""
+        return self.presumptions.granted is not None and self.numbers.holds(condition)
 
     def _derivative(self, body: Expr, variable: Expr) -> Expr:
         # Where the variable does not show, as in dy/dx, the body depends on it in a way that was not said.
@@ -104,11 +121,24 @@ class Calculus:
             for p in (*ends, *_turns(body, x))
             if all(self.numbers.holds(substituted(b, {x: p})) for b in closure)
         )
-        values = {value for p in points if not (value := body.xreplace({x: p})).has(sympy.zoo, sympy.nan)}
-        best = sympy.Max(*values, evaluate=len(values) < 2)
-        if not values or not self.numbers.given(*bounds).holds(relation(body, "<=", best)):
+        values = {p: body.xreplace({x: p}) for p in points}
+        values = {p: value for p, value in values.items() if not value.has(sympy.zoo, sympy.nan)}
+        if not self._is_upper_bound(values.values(), body, bounds):
             raise Unsupported
-        return best
+        if self.has_maxima and closure != list(bounds):
+            inside = (p for p in values if all(self.numbers.holds(substituted(b, {x: p})) for b in bounds))
+            if not self._is_upper_bound(map(values.get, inside), body, bounds) and not self.may_be_attained():
+                raise Unsupported
+        return _greatest(values.values())
+
+    def _is_upper_bound(self, values: Iterable[Expr], body: Expr, bounds: tuple[Basic, ...]) -> bool:
+        values = list(values)
+        return bool(values) and self.numbers.given(*bounds).holds(relation(body, "<=", _greatest(values)))
+
+
+def _greatest(values: Iterable[Expr]) -> Expr:
+    distinct = set(values)
+    return sympy.Max(*distinct, evaluate=len(distinct) < 2)
 
 
 def _turns(body: Expr, x: Symbol) -> list[Expr]:

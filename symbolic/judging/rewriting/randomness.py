@@ -1,19 +1,29 @@
 """Which names an expectation averages over."""
 
+import re
 from collections.abc import Iterator
 
 import sympy
 from sympy import Basic, Expr
 
-from sgdm.symbolic.drafts.facts import Claim
-from sgdm.symbolic.drafts.terms import INDEX_LETTERS, Call, Expectation, Given, Sub, leaves, stem
+from sgdm.symbolic.drafts.facts import Claim, offset
+from sgdm.symbolic.drafts.terms import INDEX_LETTERS, Call, Expectation, Given, Sub, is_scalar, leaves, stem
+from sgdm.symbolic.judging.presumptions import Presumptions
 from sgdm.symbolic.printing import plain
+
+# The usual names of random numbers, and words which hint that a quantity depends on the samples.
+_RANDOM_LETTERS = re.compile("[U-Z]|xi")
+_DEPENDENT = re.compile(r"depend|comput|adapt|ada[a-z]|function of|chosen|search|sampl|estimat|polyak", re.I)
 
 
 class Randomness:
-    """A name is taken to be fixed only if the draft has it outside every expectation, or conditions on it."""
+    """A name is fixed if the draft says so, if it is a constant, or if the condition of E covers it.
 
-    def __init__(self, claim: Claim, goal: Basic, unfolded: Basic) -> None:
+    Any other that the step also has outside every expectation is presumed to be fixed.
+    """
+
+    def __init__(self, claim: Claim, goal: Basic, unfolded: Basic, presumptions: Presumptions) -> None:
+        self._claim, self._presumptions = claim, presumptions
         step, stated = (
             sympy.Tuple(goal, unfolded),
             [fact.statement for fact in claim.facts if fact.role != "remark"],
@@ -35,11 +45,51 @@ class Randomness:
         """Of a call: whether the function itself is, as f_i may be."""
         if Given(leaf) in expectation.args[1:] or plain.text(leaf) in self._declared_fixed:
             return False
-        if isinstance(leaf, Call):
-            return stem(leaf) in self._random or (not leaf.args[0].is_Symbol and leaf not in self._outside)
-        if stem(leaf) in self._random or leaf not in self._outside:
+        if stem(leaf) in self._random:
+            return True
+        if isinstance(leaf, Call) and leaf.args[0].is_Symbol:
+            return False
+        is_declared = stem(leaf) in self._claim.named("fixed")
+        if leaf not in self._outside and not (is_declared and leaf.is_Symbol):
+            return True
+        name = leaf.args[0] if isinstance(leaf, Call) else leaf
+        is_known = (is_declared and not self._is_new(name, 1)) or self._is_settled(name, expectation)
+        if not is_known and not self._presumptions.take(f"{plain.text(name)} is fixed under E"):
             return True
         self._fixed.add(leaf)
+        return False
+
+    def _is_settled(self, name: Expr, expectation: Basic) -> bool:
+        """Whether the notation fixes a name that also stands outside the expectation."""
+        descriptions = (said.text for said in self._claim.unread if stem(name) in said.names)
+        if any(map(_DEPENDENT.search, descriptions)):
+            return False
+        labels = sympy.Tuple(*expectation.args[1:])
+        if not isinstance(name, Sub):
+            is_optimum = name.name.endswith("star") or name.name in self._claim.named("minimiser")
+            return (
+                bool(labels) or is_optimum or (is_scalar(name) and not _RANDOM_LETTERS.fullmatch(name.name))
+            )
+        if not labels:
+            return False
+        base, shift = offset(name.args[1])
+        indices = [*labels, *(index for sub in labels.atoms(Sub) for index in sub.args[1:])]
+        present = [step for index, step in map(offset, filter(_is_index, indices)) if index == base]
+        ahead = shift - max(present, default=0)
+        return ahead < 0 or (ahead == 0 and not self._is_new(name, 0))
+
+    def _is_new(self, name: Expr, shift: int) -> bool:
+        """Whether a rule makes x_{k+shift}, or this later term, from another sequence at step k or after."""
+        if not isinstance(name, Sub) or offset(name.args[1])[1] < shift:
+            return False
+        for rule in self._claim.definitions:
+            if isinstance(rule.head, Sub) and stem(rule.head) == stem(name):
+                if rule.value is None:
+                    return True
+                base, lead = offset(rule.head.args[1])
+                steps = (offset(x.args[1]) for x in rule.value.atoms(Sub) if stem(x) != stem(name))
+                if any(index == base != 0 and step >= lead - shift for index, step in steps):
+                    return True
         return False
 
     def in_words(self) -> list[str]:
@@ -53,3 +103,7 @@ def _outside(term: Basic) -> Iterator[Expr]:
         yield term
     for part in () if isinstance(term, Sub | Expectation) else term.args:
         yield from _outside(part)
+
+
+def _is_index(label: Basic) -> bool:
+    return isinstance(label, Expr) and not label.has(Sub, Given)
