@@ -71,7 +71,8 @@ class Examination:
         self._settle_dependence(claims, steps)
         for finder in _SLIP_FINDERS:
             for number, finding in finder(self, claims, dict(steps)).items():
-                if not claims[number].is_ambiguous:  # A finder sees only the first reading.
+                # A finder sees only the first reading.
+                if not claims[number].is_ambiguous and not steps[number].holds_by_convention:
                     steps[number] = _suspected(steps[number], finding)
         return steps, claims
 

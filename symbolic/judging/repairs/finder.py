@@ -9,7 +9,7 @@ from sgdm.symbolic.judging.instances.audit import audited
 from sgdm.symbolic.judging.repairs.candidates import Candidate
 from sgdm.symbolic.judging.repairs.grounds import Doubt
 from sgdm.symbolic.judging.repairs.sieve import Sifted, sifted
-from sgdm.symbolic.judging.verdicts import judged
+from sgdm.symbolic.judging.verdicts import proof
 from sgdm.symbolic.printing import plain
 
 _PROVED_WEIGHT = 0.9
@@ -36,9 +36,9 @@ def findings(examination: Examiner, claims: dict[int, Claim], steps: dict[int, S
     proofs = examination.answers("Proving repairs", _proof, calls)
     found = {}
     for number, candidate in best.items():
-        proof = proofs.get(number)
-        if isinstance(proof, Step):
-            further = [text for text in proof.assumptions if text not in steps[number].assumptions]
+        proved = proofs.get(number)
+        if isinstance(proved, Step):
+            further = [text for text in proved.assumptions if text not in steps[number].assumptions]
             given = f", given {' and '.join(further)}" if further else ""
             evidence = f"{candidate.edit.in_words()}, the step is proved{given}."
             found[number] = Finding(evidence, _PROVED_WEIGHT, plain.text(candidate.edited))
@@ -49,14 +49,13 @@ def findings(examination: Examiner, claims: dict[int, Claim], steps: dict[int, S
 
 
 def _proof(claim: Claim) -> Step | None:
-    step = judged(claim)
-    return step if step.verdict == "proved" and not audited(claim, step).failure else None
+    step = proof(claim)
+    return step if step and not audited(claim, step).failure else None
 
 
 def _is_open(claim: Claim, step: Step) -> bool:
-    return (
-        step.verdict != "proved" and step.cause not in ("notation", "earlier line") and not claim.reservation
-    )
+    is_provable = step.verdict == "proved" or step.holds_by_convention
+    return not is_provable and step.cause not in ("notation", "earlier line") and not claim.reservation
 
 
 def _from(candidate: Candidate) -> str:
