@@ -34,6 +34,8 @@ _TRAITS = {
     "number": "numbers?|scalars?",
     "random": "random(?: variables?)?",
     "fixed": "(?:fixed|deterministic)(?: under E)?",
+    "member": r"in (\S+)",
+    "attained": "attained",
     "arbitrary": "any|arbitrary",
     "": "an?|the|and|,",
 }

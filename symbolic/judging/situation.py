@@ -7,7 +7,7 @@ from sympy import Basic
 
 from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.facts import Claim, Fact, instances, text_of
-from sgdm.symbolic.judging.numbers.means import at_the_edges
+from sgdm.symbolic.judging.numbers.means import FULL_RANK, at_the_edges
 from sgdm.symbolic.judging.numbers.scalars import Numbers, abstracted, linked
 from sgdm.symbolic.judging.presumptions import Presumptions
 from sgdm.symbolic.judging.rewriting import sums
@@ -17,7 +17,7 @@ from sgdm.symbolic.judging.rewriting.polynomials import is_on_numbers
 from sgdm.symbolic.judging.rewriting.randomness import Randomness
 from sgdm.symbolic.judging.rewriting.unfolding import Unfolding, floors_of
 from sgdm.symbolic.printing import plain
-from sgdm.symbolic.symbols import Mean, s
+from sgdm.symbolic.symbols import Mean, rank, s
 
 
 class Situation:
@@ -50,6 +50,10 @@ class Situation:
             self._rely_on(fact)
         if edges := at_the_edges([x for x, fact in stated.items() if fact.role == "hypothesis"], self.goal):
             self._presume("the assumptions on s hold for s_min and s_max", edges)
+        if self.goal.has(Mean) and any(
+            f.role == "hypothesis" and f.statement == (s > 0) for f in claim.facts
+        ):
+            self.hypotheses.append(FULL_RANK)
         for statement in needed:
             if not Numbers(self.hypotheses).holds(statement):
                 self._presume(text_of(statement), [statement])
@@ -130,7 +134,7 @@ class Situation:
             *self.domain,
             *always,
             *terms.indices(self.goal),
-            *[s] * bool(is_about_modes),
+            *([s, rank] if is_about_modes else []),
         ]
         scope += [
             leaf for leaf in terms.leaves(sympy.Tuple(self.goal, self.unfolded)) if terms.is_scalar(leaf)

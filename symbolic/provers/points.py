@@ -28,6 +28,7 @@ _SIMPLEST_FIRST = (
     "1 1/2 2 0 -1 1/4 3 3/4 1/3 4 3/2 -2 -1/2 2/3 1/9 9/10 1/10 5 10 -3 1/100 99/100 100 -10 1/10000 10000"
 )
 SMALL_NUMBERS = tuple(map(Rational, _SIMPLEST_FIRST.split()))
+_FAR_NUMBERS = tuple(sign * Rational(10) ** power for power in (3, 4, 5, 6, 9, 15, -6) for sign in (1, -1))
 
 COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "==": operator.eq,
@@ -247,3 +248,12 @@ def small_points(problem: Problem, count: int) -> Iterator[Point]:
         if values not in seen:
             seen.add(values)
             yield dict(zip(problem.symbols, values, strict=True))
+
+
+def far_points(problem: Problem) -> Iterator[Point]:
+    """Points with one coordinate huge or tiny, where a slow exponential or logarithm shows what it is."""
+    goals = sympy.Tuple(*problem.goals)
+    parts = [*(power.exp for power in goals.atoms(sympy.Pow)), *goals.atoms(sympy.exp, sympy.log)]
+    symbols = sorted(sympy.Tuple(*parts).free_symbols, key=str)
+    for point, symbol, value in product(small_points(problem, 3), symbols, _FAR_NUMBERS):
+        yield point | {symbol: value}

@@ -11,7 +11,7 @@ from sgdm.symbolic.provers import certificate, identity, solver
 from sgdm.symbolic.provers.algebra import Ratio
 from sgdm.symbolic.provers.cases import Case, cases
 from sgdm.symbolic.provers.judgement import GROUNDS, Judgement, Point, Unsupported, spell, undecided
-from sgdm.symbolic.provers.points import Evaluation, allows, candidates, small_points
+from sgdm.symbolic.provers.points import Evaluation, allows, candidates, far_points, small_points
 from sgdm.symbolic.provers.problem import Problem, pose
 
 _FIRST_POINTS = 12
@@ -68,6 +68,8 @@ class _Attempt:
                 obstacles.append(str(reason))
         if obstacles:
             self.examine_the_rest()
+            for point in far_points(self.problem):
+                self.examine(point)
             return undecided(f"{obstacles[0]} No counterexample was found.")
         self.find_witness()
         if self.witness is None:

@@ -67,7 +67,8 @@ class Assembly:
             domain=tuple(notes.domain),
             as_squares=self.vocabulary.as_squares(written),
             members=frozenset(memberships(declarations)),
-            has_maxima=any(
+            has_maxima=all(said.trait != "attained" for said in declarations)
+            and any(
                 part.has(terms.Maximum, terms.Minimum)
                 for part in (written, *(d.value or d.head for d in self.context.definitions))
             ),

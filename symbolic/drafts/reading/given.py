@@ -12,7 +12,7 @@ from sgdm.symbolic.drafts.facts import Claim, Definition, Fact, Unread, can_be_d
 from sgdm.symbolic.drafts.reading.claims import Claims
 from sgdm.symbolic.drafts.reading.context import Context, Declaration, Entry, sequence_indices
 from sgdm.symbolic.drafts.reading.conventions import ASPECTS
-from sgdm.symbolic.drafts.reading.premises import Premises, quoted
+from sgdm.symbolic.drafts.reading.premises import Premises, quoted, set_name
 from sgdm.symbolic.drafts.reading.properties import FUNCTION_TRAITS, kind_declared
 from sgdm.symbolic.drafts.terms import Call, Kind, stem, stems
 from sgdm.symbolic.errors import InputError
@@ -126,6 +126,8 @@ def _described(name: Expr, said: Declared, read: Premises) -> Iterator[Entry]:
     for word, side in said.traits:
         if word == "fixed":  # It is said of x_k, and not of x_{k+1}.
             yield Declaration(Symbol(plain.text(name)), trait=word)
+        elif word == "member" and side is not None:
+            yield Declaration(name, member_of=set_name(side))
         elif word == "arbitrary":
             yield Declaration(name, trait=word, frees=ASPECTS)
         else:

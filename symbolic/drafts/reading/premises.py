@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import sympy
 from sympy import Basic, Expr
 
-from sgdm.symbolic.drafts.chains import CHECKED, DEFINING, Chain, Link, Sentence
+from sgdm.symbolic.drafts.chains import CHECKED, DEFINING, Chain, Link, Sentence, Side
 from sgdm.symbolic.drafts.facts import Definition, Fact, Unread, can_be_defined, text_of
 from sgdm.symbolic.drafts.reading import inference, properties
 from sgdm.symbolic.drafts.reading.context import Declaration, Entry
@@ -106,7 +106,7 @@ class Premises:
                 yield from self.bound(relation(name, end, self.notation.typed(limit, right, self.declared)))
             yield from self.bound(whole(name)) if domain.is_whole else ()
         else:
-            yield Declaration(name, member_of=re.sub(r"\\mathcal|[\\{}\s]", "", right.source))
+            yield Declaration(name, member_of=set_name(right))
 
     def _unread(self, chain: Chain) -> Unread:
         is_bound = bool(chain.relations) and set(chain.relations) <= set("<>⪯⪰≪≫") | {"<=", ">="}
@@ -152,6 +152,10 @@ class Premises:
         yield Declaration(name, kind, trait, _FREED.get(trait, ()), parameter=parameter)
         for fact in properties.meaning(trait, name, parameter, text):
             yield from [fact] if fact.general else self.bound(fact.statement)
+
+
+def set_name(side: Side) -> str:
+    return re.sub(r"\\mathcal|[\\{}\s]", "", side.source)
 
 
 def quoted(chain: Chain) -> str:

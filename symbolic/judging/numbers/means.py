@@ -2,24 +2,34 @@
 
 A relation that holds summand by summand holds for the means, and so does one that holds whatever numbers
 the means are. Neither argument can refute: that takes a spectrum on which the statement fails.
+
+A mean counts zero eigenvalues, while s_min and an s outside every mean are not zero. So the range s > 0 says
+nothing inside a mean, unless the spectrum is known to have full rank.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import sympy
 from sympy import Basic, Expr, Symbol
 
-from sgdm.symbolic.drafts.terms import is_per_mode
+from sgdm.symbolic.drafts.terms import applied, is_per_mode, relation
+from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.judging.numbers.jensen import facts_of_means
 from sgdm.symbolic.provers.judgement import Judgement, undecided
 from sgdm.symbolic.provers.problem import natural
-from sgdm.symbolic.symbols import Mean, n, s
+from sgdm.symbolic.provers.strategy import follows
+from sgdm.symbolic.symbols import Mean, n, rank, s
 from sgdm.symbolic.theory.printed import s_max, s_mean, s_min
 
 Judge = Callable[[Basic, Sequence[Basic]], Judgement]
 
 _LARGEST_SPECTRUM = 3
+# The number of eigenvalues, and how many of them are not zero.
+_SPECTRA = ((1, 1), (2, 2), (2, 1), (3, 3), (3, 2), (3, 1))
+_NONZERO = s > 0
+FULL_RANK = relation(rank, "=", n)
 
 
 def summands(statement: Basic) -> tuple[Expr, Expr] | None:
@@ -54,8 +64,7 @@ def _can_be_met(judge: Judge, hypotheses: Sequence[Basic]) -> bool:
     """Whether a spectrum meets them, found by refuting 0 = 1. Free variables for means can meet too much."""
     absurd = sympy.Eq(0, 1, evaluate=False)
     return not sympy.Tuple(*hypotheses).has(Mean) or any(
-        _on_spectrum(judge, absurd, hypotheses, size).verdict == "refuted"
-        for size in range(1, _LARGEST_SPECTRUM + 1)
+        _on_spectrum(judge, absurd, hypotheses, *shape).verdict == "refuted" for shape in _SPECTRA
     )
 
 
@@ -78,18 +87,66 @@ def _attempts(
     judge: Judge, statement: Basic, hypotheses: Sequence[Basic]
 ) -> Iterator[tuple[str, str, Callable[[], Judgement]]]:
     """The verdict that each attempt can establish, the words that introduce it, and the attempt."""
-    pair = summands(statement)
+    pair, has_zeros = summands(statement), _may_have_zeros(statement, hypotheses)
     if pair and statement.has(Mean) and statement.rel_op != "!=":
         each = sympy.Rel(*pair, statement.rel_op, evaluate=False)
-        yield "proved", "It holds summand by summand. ", lambda: _with_any_means(judge, each, hypotheses)
-    yield "proved", "", lambda: _with_any_means(judge, statement, hypotheses)
-    for size in range(1, _LARGEST_SPECTRUM + 1):
-        note = (
-            "The spectrum is the one eigenvalue s. "
-            if size == 1
-            else f"The spectrum has {size} eigenvalues. "
-        )
-        yield "refuted", note, lambda size=size: _on_spectrum(judge, statement, hypotheses, size)  # type: ignore[misc]
+        note = "It holds summand by summand. "
+        yield "proved", note, partial(_by_summands, judge, each, hypotheses, has_zeros=has_zeros)
+    yield "proved", "", partial(_with_any_means, judge, statement, hypotheses, has_zeros=has_zeros)
+    for size, nonzero in _SPECTRA:
+        note = "The spectrum is the one eigenvalue s. "
+        if size > 1:
+            zeros = f", with {size - nonzero} at zero" if nonzero < size else ""
+            note = f"The spectrum has {size} eigenvalues{zeros}. "
+        if has_zeros or nonzero == size:
+            yield "refuted", note, partial(_on_spectrum, judge, statement, hypotheses, size, nonzero)
+
+
+def _may_have_zeros(statement: Basic, hypotheses: Sequence[Basic]) -> bool:
+    """Not if the hypotheses rule them out, or if a mean such as that of 1/s would have no value."""
+    means = sympy.Tuple(statement, *hypotheses).atoms(Mean)
+    if any(_at_zero(mean.args[0]) is None for mean in means):
+        return False
+    each = _of_each_eigenvalue(hypotheses, has_zeros=True)
+    on_rank = [hypothesis for hypothesis in each if hypothesis.free_symbols <= {rank, n}]
+    if sympy.Tuple(*on_rank).has(rank) and follows(FULL_RANK, on_rank):
+        return False
+    return sum(hypothesis.has(s) for hypothesis in each) <= 1 or not follows(_NONZERO, each)
+
+
+def _of_each_eigenvalue(hypotheses: Sequence[Basic], *, has_zeros: bool) -> list[Basic]:
+    pointwise = (hypothesis for hypothesis in hypotheses if not hypothesis.has(Mean))
+    return [s >= 0 if has_zeros and hypothesis == _NONZERO else hypothesis for hypothesis in pointwise]
+
+
+def _at_zero(formula: Basic) -> Basic | None:
+    """The formula for a zero eigenvalue; None if it plainly has no value there."""
+    try:
+        value = applied(formula, {s: sympy.S.Zero})
+    except InputError:
+        return None
+    return None if value.has(sympy.zoo, sympy.nan) else value
+
+
+def _by_summands(judge: Judge, each: Basic, hypotheses: Sequence[Basic], *, has_zeros: bool) -> Judgement:
+    """Some eigenvalue is not zero, so a strict inequality need not be strict at those that are."""
+    found = _with_any_means(judge, each, hypotheses, has_zeros=has_zeros)
+    if found.verdict != "proved" or not has_zeros:
+        return found
+    weak = relation(each.lhs, {"<": "<=", ">": ">="}.get(each.rel_op, each.rel_op), each.rhs)
+    statement, *given = (_at_zero(part) for part in (weak, *hypotheses) if part is weak or part != _NONZERO)
+    given = [part for part in given if part is not None]
+    if (
+        statement is None
+        or _with_any_means(_if_defined, statement, given, has_zeros=True).verdict == "proved"
+    ):
+        return found
+    return undecided("It holds for each eigenvalue that is not zero, but the means count those that are.")
+
+
+def _if_defined(statement: Basic, hypotheses: Sequence[Basic]) -> Judgement:
+    """A judge that accepts a statement with no value, as the means then have none."""
+    return Judgement("proved", "z3", "") if follows(statement, hypotheses) else undecided("")
 
 
 def _summand(side: Expr) -> Expr | None:
@@ -102,7 +159,7 @@ def _summand(side: Expr) -> Expr | None:
     return None if any(part is None for part in parts) else side.func(*parts)
 
 
-def spectrum_facts(*formulas: Basic) -> list[Basic]:
+def spectrum_facts(*formulas: Basic, has_zeros: bool = True) -> list[Basic]:
     present = sympy.Tuple(*formulas).free_symbols
     middle = [symbol for symbol in (s, s_mean) if symbol in present]
     low, high = ([edge] if edge in present else [] for edge in (s_min, s_max))
@@ -110,14 +167,16 @@ def spectrum_facts(*formulas: Basic) -> list[Basic]:
         (a, b) for lower, upper in ((low, middle + high), (middle, high)) for a in lower for b in upper
     ]
     return [symbol > 0 for symbol in (s_min, s_mean, s_max) if symbol in present] + [
-        a <= b for a, b in ordered
+        a <= b for a, b in ordered if not (has_zeros and b == s_mean)
     ]
 
 
-def _with_any_means(judge: Judge, statement: Basic, hypotheses: Sequence[Basic]) -> Judgement:
+def _with_any_means(
+    judge: Judge, statement: Basic, hypotheses: Sequence[Basic], *, has_zeros: bool
+) -> Judgement:
     """Each mean becomes a variable. Means whose summands are provably proportional share one."""
     variables: dict[Expr, Expr] = {s: s_mean}
-    pointwise = [hypothesis for hypothesis in hypotheses if not hypothesis.has(Mean)]
+    pointwise = _of_each_eigenvalue(hypotheses, has_zeros=has_zeros)
 
     def variable(summand: Expr) -> Expr:
         if not is_per_mode(summand):
@@ -136,7 +195,7 @@ def _with_any_means(judge: Judge, statement: Basic, hypotheses: Sequence[Basic])
         return variables.setdefault(summand, Symbol(f"mean[{len(variables)}]"))
 
     statement, *given = (_without_means(part, variable) for part in (statement, *hypotheses))
-    given += spectrum_facts(statement, *given)
+    given += spectrum_facts(statement, *given, has_zeros=has_zeros)
     if (plainly := judge(statement, given)).verdict == "proved" or statement.is_Equality:
         return plainly
     if not (
@@ -159,14 +218,19 @@ def _ratio_at_a_point(first: Expr, second: Expr) -> Expr:
     return first.xreplace(point) / second.xreplace(point)
 
 
-def _on_spectrum(judge: Judge, statement: Basic, hypotheses: Sequence[Basic], size: int) -> Judgement:
-    """Outside a mean, s is the first eigenvalue."""
+def _on_spectrum(
+    judge: Judge, statement: Basic, hypotheses: Sequence[Basic], size: int, nonzero: int
+) -> Judgement:
+    """Outside a mean, s is the first eigenvalue. All after the first ``nonzero`` are zero."""
     per_mode = _per_mode_symbols(sympy.Tuple(s, statement, *hypotheses))
     modes = [{x: Symbol(f"{x}[{k + 1}]") if size > 1 else x for x in per_mode} for k in range(size)]
     eigenvalues = [mode[s] for mode in modes]
-    whole = {n: sympy.Integer(size), s_min: sympy.Min(*eigenvalues), s_max: sympy.Max(*eigenvalues)}
+    edges = {s_min: sympy.Min(*eigenvalues[:nonzero]), s_max: sympy.Max(*eigenvalues[:nonzero])}
+    whole = {n: sympy.Integer(size), rank: sympy.Integer(nonzero), **edges}
+    for mode in modes[nonzero:]:
+        mode[s] = sympy.S.Zero
 
-    def at(formula: Basic, mode: dict[Symbol, Symbol]) -> Basic:
+    def at(formula: Basic, mode: dict[Symbol, Expr]) -> Basic:
         explicit = _without_means(formula, lambda summand: sum(summand.xreplace(m) for m in modes) / size)
         if not explicit.is_Relational:
             return explicit.xreplace(mode | whole)
@@ -174,7 +238,11 @@ def _on_spectrum(judge: Judge, statement: Basic, hypotheses: Sequence[Basic], si
             *(side.xreplace(mode | whole) for side in explicit.args), explicit.rel_op, evaluate=False
         )
 
-    given = dict.fromkeys(at(hypothesis, mode) for hypothesis in (s > 0, *hypotheses) for mode in modes)
+    given = dict.fromkeys(
+        at(hypothesis, mode)
+        for hypothesis in (_NONZERO, *hypotheses)
+        for mode in (modes[:nonzero] if hypothesis == _NONZERO else modes)
+    )
     return judge(at(statement, modes[0]), list(given))
 
 

@@ -60,7 +60,7 @@ class Calculus:
 
     def may_be_attained(self) -> bool:
         """Whether a supremum that is not known to be attained may stand for what the draft wrote."""
-        return not self.has_maxima or self.presumptions.take("each maximum and minimum is attained")
+        return not self.has_maxima or self.presumptions.take("extrema are attained")
 
     def _is_explicit(self, body: Expr, variable: Expr) -> bool:
         others = terms.stems(body) - {terms.stem(variable)}
@@ -149,6 +149,6 @@ def _turns(body: Expr, x: Symbol) -> list[Expr]:
 
 
 def _integral(body: Expr, *limits: Expr) -> Expr:
-    if not body.is_polynomial(limits[0]):
+    if not body.is_polynomial(limits[0]) or sympy.Tuple(*limits).has(oo, -oo):
         raise Unsupported
     return sympy.integrate(body, limits)
