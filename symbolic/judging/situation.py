@@ -33,11 +33,11 @@ class Situation:
         self.unfolding = Unfolding(claim.definitions, self._may_unfold)
         self.steps_used = frozenset[int]()
         self._refused_guards: set[Basic] = set()
-        self._write_out()
+        self.goal, self.unfolded = self._written_out()
         while refused := {guard for guard in self.unfolding.guards if not self._meets(guard)}:
             self._refused_guards |= refused
             self.unfolding = Unfolding(claim.definitions, self._may_unfold)
-            self._write_out()
+            self.goal, self.unfolded = self._written_out()
         self.definitions = {plain.text(d.head): plain.text(d.value) for d in self.unfolding.used}
         needed = [*sums.presumed(self.goal), *self.unfolding.guards]
         self.domain = list(map(self.unfolding.of, claim.domain))
@@ -97,9 +97,9 @@ class Situation:
         for text in self._unsaid_memberships(fact):
             self.presumptions.take(text)
 
-    def _write_out(self) -> None:
-        self.goal = self.unfolding.of(self.claim.statement)
-        self.unfolded = self.unfolding.of(self.claim.statement, floors_of(self.claim.statement))
+    def _written_out(self) -> tuple[Basic, Basic]:
+        statement = self.claim.statement
+        return self.unfolding.of(statement), self.unfolding.of(statement, floors_of(statement))
 
     def _may_unfold(self, guard: Basic) -> bool:
         return guard not in self._refused_guards

@@ -52,7 +52,12 @@ CASES = [
     ("", r"\frac{d}{dx}(x^2 e^x)", "= (2x + x^2) e^x", "= 2x e^x"),
     ("", r"\int_0^a u^2 \, du", "= a^3/3", "= a^3/2"),
     ("", r"\sup_{x \in [0, 1]} x (1 - x)", "= 1/4", "= 1/2"),
-    ("", r"\frac1n \sum_{j=1}^n \sigma_j^4", r"\le \sigma_{\max}^4", r"\le \sigma_{\min}^4"),
+    (
+        r"Let $\zeta < 1$. ",
+        r"\frac1n \sum_{j=1}^n \sigma_j^4",
+        r"\le \sigma_{\max}^4",
+        r"\le \sigma_{\min}^4",
+    ),
 ]
 
 
