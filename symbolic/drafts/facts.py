@@ -142,8 +142,8 @@ class Claim:
 
     @property
     def is_ambiguous(self) -> bool:
-        """Whether another reading changes the step itself, and not only what is known beside it."""
-        return any(other is None or other.statement != self.statement for _, other in self.other_readings)
+        """Whether another reading could make a slip right. What fails for reals fails for complex numbers."""
+        return any(ambiguity != Ambiguity.COMPLEX for ambiguity, _ in self.other_readings)
 
     def named(self, trait: str) -> set[str]:
         return {name for name, said in self.traits if said == trait}

@@ -28,6 +28,8 @@ _ENDS = {"", ",", ";", ")", "]", r"\}", r"\rvert", r"\rVert", r"\rangle", r"\rfl
 _ON_A_FACTOR: dict[str, Callable[[Expr], Expr]] = {"det": terms.Determinant, "tr": terms.Trace}
 _ON_A_FACTOR |= {"Tr": terms.Trace, "trace": terms.Trace, "sgn": sympy.sign}
 _IDENTITIES = ("I_d", "I_p", "Id", "Id_d", "Id_p")
+_GRADIENT = r"A gradient is read as \nabla f(x), with a name and an argument"
+_OTHER_ORDERS = ("o", "O_tilde", "O_cal_tilde", "O_tilde_cal", "Theta")
 _DIFFERENTIAL = r"(?:d|\\partial)"
 
 
@@ -215,6 +217,8 @@ class _Reader:
         variable = variable.args[0] if order > 1 and isinstance(variable, Raised) else variable
         if not terms.stem(variable) or isinstance(variable, terms.Call):
             raise InputError(r"This derivative cannot be read; if d is a number, write d \cdot")
+        if body is not None and body.is_Symbol and self.next_text() == "(":
+            raise InputError("A derivative that is then taken at a point cannot be read")
         value = self.product() if body is None else body
         for _ in range(order):
             value = terms.Derivative(value, variable)
@@ -305,7 +309,8 @@ class _Reader:
             return terms.Call(terms.MatrixName("diag"), *self.bracketed())
         if name.stem in _IDENTITIES:
             return self.scripted(terms.IDENTITY, name.exponent)
-        if name.stem in ("Var", "Pr", "diag", "span"):
+        is_order = name.stem in _OTHER_ORDERS and not name.indices and self.next_text() == "("
+        if is_order or name.stem in ("Var", "Pr", "diag", "span"):
             raise InputError(f"Unknown function or command {name.stem}")
         if (
             re.fullmatch(r"[fFgh]_|(phi|psi|ell)_", name.stem)
@@ -315,10 +320,24 @@ class _Reader:
             return terms.Gradient(self.symbol(replace(name, stem=name.stem[:-1])), *self.bracketed())
         head = self.symbol(name)
         if name.exponent is None and self.next_text() in ("(", "["):
-            return terms.Applied(head, *self.bracketed())
+            return terms.Applied(head, *self.call_arguments())
         if name.exponent and self.is_call_with_power(name):
             return self.call_with_power(head, self.inner(name.exponent))
         return self.scripted(head, name.exponent)
+
+    def call_arguments(self) -> list[Expr]:
+        """In D(p‖q) and m(y|β), a bar that has no partner separates two arguments."""
+        stream, opening = self.stream, self.stream.pop()
+        try:
+            inside = stream.until(_BRACKETS[opening.text], opening.text)
+        except InputError:
+            raise InputError(f"The bracket {opening.text} is not closed") from None
+        bars = [position for position, token in enumerate(inside) if token.text in ("|", r"\|", r"\mid")]
+        is_one_bar = len(bars) == 1 or (len(bars) == 2 and bars[1] == bars[0] + 1)
+        if is_one_bar and 0 < bars[0] <= bars[-1] < len(inside) - 1:
+            inside[bars[0] : bars[-1] + 1] = [opening.reading(",")]
+        stream.push([opening, *inside, opening.reading(_BRACKETS[opening.text])])
+        return self.bracketed()
 
     def call_with_power(self, function: Expr, power: Expr) -> Expr:
         """The other reading, an inverse or a repetition, is a function of which nothing is known."""
@@ -330,7 +349,9 @@ class _Reader:
         if self.next_text() != "(" or name.is_bold or bare(name.exponent or []) in ("T", r"\top"):
             return False
         has_lone_argument = re.match(r"\((\\[a-z]+|\w)(_\w)?[,)]", bare(self.stream.ahead(12)))
-        return name.stem == "f" or bool(has_lone_argument and not self.is_known(name.text))
+        if not has_lone_argument:
+            return name.stem == "f"
+        return has_lone_argument[1].isupper() or not self.is_known(name.text)
 
     def function(self, name: Name) -> Expr:
         stream = self.stream
@@ -378,14 +399,36 @@ class _Reader:
         return [argument]
 
     def gradient(self, orders: str = "12") -> Expr:
-        self.subscript()
-        order = bare(script(self.stream)) if self.stream.take("^") else "1"
-        self.subscript()
+        below, above = self.limits()
+        if bare(above) in ("T", r"\top"):
+            return terms.Transposed(self.derivative(terms.Gradient, below))
+        if (bare(above) or "1") not in orders:
+            raise InputError(_GRADIENT)
+        return self.derivative(terms.Hessian if above else terms.Gradient, below)
+
+    def derivative(self, operator: type[terms.Call], variable: list[Token]) -> Expr:
+        """With respect to a coordinate or to a later argument, it is that of another function."""
         self.next_text()
         name = read_name(self.stream, self.is_known)
-        if not name or order not in orders or name.exponent or self.next_text() not in ("(", "["):
-            raise InputError(r"A gradient is read as \nabla f(x), with a name and an argument")
-        return (terms.Gradient if order == "1" else terms.Hessian)(self.symbol(name), *self.bracketed())
+        if (
+            name
+            and name.indices
+            and not variable
+            and not name.exponent
+            and self.next_text() not in ("(", "[")
+        ):
+            kind = terms.VectorName if operator is terms.Gradient else terms.MatrixName
+            return terms.Sub(kind(f"{operator.word}{name.stem}"), *map(self.inner, name.indices))
+        if not name or name.exponent or self.next_text() not in ("(", "["):
+            raise InputError(_GRADIENT)
+        arguments, label = self.bracketed(), bare(variable).lstrip("\\")
+        is_coordinate = bool(re.fullmatch(r"(\w+_)?([ij](_\w)?|\d)", label))
+        is_first = not arguments[1:] or label.partition("_")[0] == terms.stem(arguments[0]).partition("_")[0]
+        if is_coordinate:
+            name = replace(name, stem=f"{name.stem}_by", indices=[*name.indices, variable])
+        elif variable and not is_first:
+            name = replace(name, stem=f"{name.stem}_by_{label}")
+        return operator(self.symbol(name), *arguments)
 
     # Operators that reach to the end of their term
 
@@ -448,6 +491,10 @@ class _Reader:
 
     def over_indices(self, operator: type[terms.Binder]) -> Expr:
         below, above = self.limits()
+        if above and re.match(r"[a-z],[a-z]=", bare(below)):  # Σ_{i,j=1}^n is two sums.
+            inner = [Token(r"\sum" if operator is terms.Summed else r"\prod"), Token("_")]
+            self.stream.push([*inner, *braced(below[2:], below[0]), Token("^"), *braced(above, below[0])])
+            below = [below[0], *below[3:]]
         index, said = self.range_of(below) if below else (Symbol("i"), [])
         body = self.product()
         if not said or said[0].is_Symbol:  # Over a set, the index runs through its members.

@@ -15,10 +15,11 @@ _LAYOUT |= commands(
 )
 _LAYOUT |= commands("small footnotesize scriptsize tiny large mathstrut delimsize numberthis / nobreak")
 _LAYOUT |= commands("upshape itshape normalfont normalsize bgroup egroup aftergroup")
+_LAYOUT |= commands("negthinspace negmedspace negthickspace medspace thickspace square blacksquare Box")
 _WITH_ARGUMENT = commands("hspace vspace phantom hphantom vphantom color footnote stepcounter refstepcounter")
 _WRAPPERS = commands("boxed smash mathclap lefteqn ensuremath underbrace overbrace shoveleft shoveright")
 _WRAPPERS |= commands("mathrlap mathllap smashoperator")
-_WRAPPERS |= commands("mathrel mathbin mathop mathord mathopen mathclose MoveEqLeft substack underline")
+_WRAPPERS |= commands("mathrel mathbin mathop mathord mathopen mathclose MoveEqLeft substack cancel bcancel")
 _FONTS = {r"\rm": r"\mathrm", r"\sf": r"\mathrm", r"\bf": r"\bm", r"\cal": r"\mathcal"}
 _SIZE = re.compile(r"\\(m?left|m?right|middle|[bB]igg?[lrm]?)")
 _ROWS = re.compile(r"\\(begin|end)\{(split|aligned|alignedat|gathered|multlined|array)\}")
@@ -48,7 +49,13 @@ def without_layout(tokens: list[Token]) -> list[Token]:
             kept += _cited(token, stream.argument())
         elif _SIZE.fullmatch(text):
             stream.push(_sized(token, stream.argument()))
-        elif text in _WRAPPERS or text in (r"\textcolor", r"\stackrel", r"\overset", r"\underset"):
+        elif text in _WRAPPERS or text in (
+            r"\textcolor",
+            r"\mathcolor",
+            r"\stackrel",
+            r"\overset",
+            r"\underset",
+        ):
             stream.push(_unwrapped(token, stream))
         elif _ROWS.fullmatch(text):
             kept += _rows_or_matrix(token, stream, kept)
@@ -86,6 +93,24 @@ def _respelt(token: Token, stream: Stream) -> list[Token]:
         return [token.reading(_FONTS[token.text]), *braced([x for x in word if x.text.isalpha()], token)]
     if token.text == r"\bm" and (stream.take("{", r"\nabla", "}") or stream.take(r"\nabla")):
         return [token.reading(r"\nabla")]
+    if token.text in (r"\kern", r"\mkern", r"\hskip", r"\mskip"):
+        length = re.match(r"-?[\d.]+(pt|mu|em|ex|cm|mm|in)", "".join(x.text for x in stream.ahead(12)))
+        return [] if length and stream.take(*length[0]) else [token]
+    if token.text in (r"\because", r"\therefore"):
+        word = "because" if token.text == r"\because" else "therefore"
+        return [token.reading(r"\text"), *braced([token.reading(word)], token)]
+    if token.text in (r"\tilde", r"\hat", r"\bar") and (
+        stream.take("{", r"\nabla", "}") or stream.take(r"\nabla")
+    ):
+        return [token.reading(r"\nabla"), token]  # An estimate of a gradient is that of another function.
+    if token.text == r"\underline" and stream.peek() == "{":
+        content = stream.argument()
+        stream.push(braced(content, token))
+        return [token] if len(content) == 1 else []  # On a name it is an accent.
+    return _with_one_spelling(token, stream)
+
+
+def _with_one_spelling(token: Token, stream: Stream) -> list[Token]:
     if token.text in (r"\xrightarrow", r"\xlongequal"):
         stream.optional(), stream.argument()
         return [token.reading("→" if "arrow" in token.text else "=")]

@@ -13,8 +13,9 @@ from sgdm.symbolic.optimisers.parsing import FUNCTIONS
 from sgdm.symbolic.printing.latex import GREEK
 
 LETTERS = GREEK | {"varepsilon", "varphi", "vartheta", "varrho", "varkappa", "ell"}
-_ACCENTS = {rf"\{name}": name for name in ("tilde", "bar", "hat", "dot", "ddot", "check")} | {
-    r"\mathcal": "cal"
+_ACCENTS = {rf"\{name}": name for name in ("tilde", "bar", "hat", "dot", "ddot", "check", "underline")} | {
+    r"\mathcal": "cal",
+    r"\mathfrak": "frak",
 }
 _UPRIGHT = (r"\mathrm", r"\text")
 _MARKS = {
@@ -24,6 +25,10 @@ _MARKS = {
     r"\star": "star",
     r"\dagger": "dagger",
     r"\natural": "natural",
+    r"\inf": "inf",
+    r"\sup": "sup",
+    r"\min": "min",
+    r"\max": "max",
 }
 _PROSE = ("or", "and", "not", "is", "otherwise", "else")
 _LONGEST_WORD = 40

@@ -66,7 +66,7 @@ _SYNONYMS = {
     r"\{": r"\lbrace",
     r"\}": r"\rbrace",
     r"\|": r"\Vert \parallel ‖",
-    r"\frac": r"\dfrac \tfrac \cfrac \nicefrac",
+    r"\frac": r"\dfrac \tfrac \cfrac \nicefrac \sfrac",
     r"\quad": r"\qquad \hfill",
     r"\text": r"\textrm \textit \textup \textnormal \texttt \textsf \textbf \mbox \hbox",
     r"\mathrm": r"\operatorname \mathit \mathsf \mathtt",
@@ -74,6 +74,9 @@ _SYNONYMS = {
     r"\bar": r"\overline",
     r"\hat": r"\widehat",
     r"\bm": r"\mathbf \boldsymbol \vec \pmb \mathbfit",
+}
+_SYNONYMS |= {
+    rf"\{name}": rf"\var{name}" for name in ("Gamma", "Delta", "Theta", "Lambda", "Phi", "Psi", "Omega")
 }
 _CANONICAL = {spelling: name for name, spellings in _SYNONYMS.items() for spelling in spellings.split()}
 

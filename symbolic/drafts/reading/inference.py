@@ -43,6 +43,9 @@ def typed(statement: Basic, kinds: Kinds, declared: Mapping[str, Kind]) -> Basic
             learn(local, [statement])
             with suppress(InputError):
                 return local.typed(statement)
+        guessed = matrices - {*kinds.declared, *declared}  # A capital such as J_i may be a vector.
+        with suppress(InputError):
+            return replace(kinds, table=table | dict.fromkeys(guessed, Kind.VECTOR)).typed(statement)
         if not matrices & terms.stems(statement):  # as in x f'(x)
             with suppress(InputError):
                 return replace(kinds, table={}).typed(statement)

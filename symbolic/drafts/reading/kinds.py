@@ -57,7 +57,14 @@ class Kinds:
         """Whether it is a(b + c), and not f(x + y)."""
         if type(term) is not Applied or len(term.args) > 2 or is_argument(term.args[1]) or stem(term) == "f":
             return False
-        name = stem(term)
+        name, inside = stem(term), term.args[1]
+        is_extreme_value = re.fullmatch("(lambda|sigma)_(min|max)", name)
+        if is_extreme_value and any(
+            other[:1].isupper() and not is_parameter(other) for other in terms.stems(inside)
+        ):
+            return False
+        if isinstance(inside, Raised) and stem(inside.args[0]) and not is_parameter(name):  # as in F(x^k)
+            return name in self.quantities
         return name in self.quantities or (
             name not in self.functions and (is_parameter(name) or name in self.table)
         )

@@ -136,7 +136,7 @@ class Notation:
                 continue
             with suppress(Unreadable):
                 if stem(value := self.raw(side)):
-                    yield value.args[0] if isinstance(value, terms.Call) else value
+                    yield value.args[0] if type(value) in (terms.Call, terms.Applied) else value
 
     def _statements(self, chain: Chain) -> Iterator[Basic]:
         for left, sign, right in chain.links() or [(chain.sides[0], "", chain.sides[0])]:
@@ -187,7 +187,7 @@ class Notation:
                 declared += [(self.raw(left), Kind.MATRIX)] if sign in "⪯⪰" else []
         # "A real matrix" is a matrix.
         for name, kind in sorted(declared, key=lambda pair: pair[1] == Kind.SCALAR):
-            if not isinstance(name, terms.Hessian) and not is_bold(name):
+            if not isinstance(name, terms.Gradient | terms.Hessian) and not is_bold(name):
                 self.kinds.table.setdefault(stem(name), kind)
         self.kinds.table.pop("", None)
         self.kinds.declared |= self.kinds.table.keys()

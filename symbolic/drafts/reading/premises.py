@@ -16,7 +16,7 @@ from sgdm.symbolic.drafts.reading.conventions import ASPECTS, Aspect, Convention
 from sgdm.symbolic.drafts.reading.descriptions import LIMITED, Description
 from sgdm.symbolic.drafts.reading.notation import Notation, Unreadable
 from sgdm.symbolic.drafts.reading.vocabulary import Vocabulary
-from sgdm.symbolic.drafts.terms import Kind, Sub, relation, stem, stems, whole
+from sgdm.symbolic.drafts.terms import Gradient, Hessian, Kind, Sub, relation, stem, stems, whole
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.printing import plain
 
@@ -146,7 +146,8 @@ class Premises:
                 self.vocabulary.shadow([name] * (stem(name) == "pi"))
                 yield Declaration(name, frees=ASPECTS)
             return
-        kind = properties.KINDS.get(trait)
+        # The kind of a gradient is not that of its function.
+        kind = None if isinstance(name, Gradient | Hessian) else properties.KINDS.get(trait)
         if kind == Kind.SCALAR and self.notation.kinds.table.get(stem(name), kind) != kind:
             return  # as in "a real matrix"
         yield Declaration(name, kind, trait, _FREED.get(trait, ()), parameter=parameter)

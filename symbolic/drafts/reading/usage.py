@@ -160,12 +160,15 @@ class Usage:
 
     @cached_property
     def _iterates(self) -> set[str]:
-        """Vectors, what the words call iterates, and what an update rule adds to."""
+        """Vectors, what the words call iterates, and what a definition or an update rule gives a value."""
         names = {name for name in self._counted if self.kinds.table.get(name) == Kind.VECTOR}
         for side in self._sides:
             names |= {stem(name) for name in side.atoms(terms.VectorName)} & self._counted
         called = {stem(term.args[0]) for term in self._mentioned(_ITERATES) if _is_counted(term)}
         names |= {name for name in called if not (is_parameter(name) and name in self._alone)}
+        chains = (chain for s in self.sentences for formula in s.formulas for chain in formula.chains)
+        defined = (self.read(chain.sides[0]) for chain in chains if chain.relations[:1] == [":="])
+        names |= {stem(head.args[0]) for head in defined if head is not None and _is_counted(head)}
         for rule in filter(_is_update_rule, self.statements):
             others = {stem(x.args[0]) for x in rule.atoms(Raised) if _is_counted(x)}
             names |= {stem(rule.lhs.args[0])} | (others - self._alone)
