@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sgdm.symbolic.drafts.chains import DECLARING, Chain, Comment, Place, Side
 from sgdm.symbolic.drafts.latex.macros import expanded
-from sgdm.symbolic.drafts.latex.names import IsKnown
+from sgdm.symbolic.drafts.latex.names import LETTERS, IsKnown
 from sgdm.symbolic.drafts.latex.rows import Rows
 from sgdm.symbolic.drafts.plain_text import plain_draft
 from sgdm.symbolic.drafts.readings import Ambiguity, Readings, Settled
@@ -50,6 +50,7 @@ _READINGS = {
 _PREFIX = re.compile(
     r"(?:line (?P<line>\d{1,9})|(?P<file>[^:]+\.\w+):(?P<line_of_file>\d{1,9})|label (?P<label>\S+)):\s"
 )
+_WORD = re.compile(r"(?<![\\{_^A-Za-z])[A-Za-z]{2,}")
 _EXAMPLES = "`eta > 0`, `g_k is a random vector`, `f is L-smooth`, `x_k is fixed` or `a is any number`"
 
 
@@ -109,41 +110,52 @@ def side_file(text: str, name: str) -> Iterator[Comment]:
         yield Comment(Place(number, name), content, target)
 
 
+def _spread(relation: str) -> list[str]:
+    """`a, b > 0` is two relations."""
+    listed = re.fullmatch(r"((?:\w+, ?)+\w+)( ?[<>][^,]+)", relation)
+    return [name + listed[2] for name in listed[1].split(",")] if listed else [relation]
+
+
 @dataclass(frozen=True)
 class _Parser:
     place: Place
     is_known: IsKnown
 
     def declared(self, text: str) -> Declared:
-        bare = text.replace("$", "")
+        # What is said of a_k holds for every k in any case.
+        bare = re.sub(r",? for (all|every|each) [ijknt]$", "", text.replace("$", ""))
         for pattern, (ambiguity, is_other) in _READINGS.items():
             if match := re.fullmatch(pattern, bare):
-                names = (
-                    self._names(re.sub(r"\^(\{[^{}]*\}|\([^()]*\)|\w+)", "", match["name"]))
-                    if match.groups()
-                    else ()
-                )
+                names = self._names(match["name"]) if match.groups() else ()
                 stems = [stem(name.read(Readings())) for name in names] or [""]
                 settled = {(ambiguity, name): is_other for name in stems}
                 return Declared(self.place, text, names=names, settled=settled)
         if match := re.fullmatch("(.+?) (?:is|are) (.+)", bare):
             return Declared(self.place, text, names=self._names(match[1]), traits=self._traits(match[2]))
-        chains = [chain for part in bare.split(" and ") for chain in self._chains(part, "$" in text)]
+        parts = [relation for part in bare.split(" and ") for relation in _spread(part)]
+        chains = [chain for part in parts for chain in self._chains(part, "$" in text)]
         if not chains or not all(chain.relations for chain in chains):
             raise InputError("It is no relation, and does not say what a name is")
         return Declared(self.place, text, relations=tuple(chains))
 
     def _chains(self, text: str, is_latex: bool = False) -> list[Chain]:
-        if is_latex or re.search(r"[\\|'∈]|\^[{*]", text):
-            tokens = [token._replace(place=self.place) for token in expanded(text)]
-            return Rows(self.is_known).chains(tokens) if tokens else []
-        # A relation on a_k holds for every k in any case.
-        text = re.sub(r",? for (all|every|each) \w+$", "", text)
-        return list(plain_draft(text, self.place.file, first_line=self.place.line).chains())
+        if not is_latex and not re.search(r"[\\|'∈]|\^[{*]", text):
+            return list(plain_draft(text, self.place.file, first_line=self.place.line).chains())
+        tokens = [token._replace(place=self.place) for token in expanded(_WORD.sub(self._as_latex, text))]
+        return Rows(self.is_known).chains(tokens) if tokens else []
+
+    def _as_latex(self, word: re.Match[str]) -> str:
+        """In LaTeX a word would be a product of its letters."""
+        if word[0] in LETTERS:
+            return rf"\{word[0]} "
+        if len(word[0]) > 2 and not self.is_known(word[0]):
+            raise InputError(f"The word `{word[0]}` is not LaTeX, but the rest is")
+        return word[0]
 
     def _names(self, text: str) -> tuple[Side, ...]:
-        parts = re.split(r",? and |,(?![^{(]*[})])", text)
-        return tuple(map(self._formula, parts))
+        """An iterate is the same name whether its index is above or below."""
+        lowered = re.sub(r"\^[{(]*([ijknt](?: ?[-+] ?\d)?)[})]*", r"_{\1}", text)
+        return tuple(map(self._formula, re.split(r",? and |,(?![^{(]*[})])", lowered)))
 
     def _formula(self, text: str) -> Side:
         chains = self._chains(text.strip())

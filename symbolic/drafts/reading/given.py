@@ -6,7 +6,7 @@ from dataclasses import replace
 import sympy
 from sympy import Basic, Expr, Symbol
 
-from sgdm.symbolic.drafts.chains import CHECKED, Block, Chain
+from sgdm.symbolic.drafts.chains import CHECKED, DEFINING, Block, Chain
 from sgdm.symbolic.drafts.declarations import Declared, refusal
 from sgdm.symbolic.drafts.facts import Claim, Definition, Fact, Unread, can_be_defined
 from sgdm.symbolic.drafts.reading.claims import Claims
@@ -106,6 +106,9 @@ def declared_entries(said: Declared, read: Premises) -> list[Entry]:
 
 def _related(chain: Chain, read: Premises) -> Iterator[Entry]:
     """A relation is about the first name that is a whole side of it."""
+    for link in chain.links():
+        if link[1] in DEFINING:
+            read.notation.relation(link, read.declared)  # A draft's own definition may stay unread.
     yield from _assumed(chain, read)
     sides = chain.sides[:1] if "∈" in chain.relations else chain.sides
     names = (read.notation.term(side, read.declared) for side in sides)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy
 from sympy import Basic, Expr
@@ -14,6 +14,7 @@ from sgdm.symbolic.drafts.reading import inference, properties
 from sgdm.symbolic.drafts.reading.context import Declaration, Entry
 from sgdm.symbolic.drafts.reading.conventions import ASPECTS, Aspect, Conventions
 from sgdm.symbolic.drafts.reading.descriptions import LIMITED, Description
+from sgdm.symbolic.drafts.reading.kinds import is_bold
 from sgdm.symbolic.drafts.reading.notation import Notation, Unreadable
 from sgdm.symbolic.drafts.reading.vocabulary import Vocabulary
 from sgdm.symbolic.drafts.terms import Gradient, Hessian, Kind, Sub, relation, stem, stems, whole
@@ -101,7 +102,8 @@ class Premises:
             or "mathbb" in right.source
         ):
             domain = self.notation.domain(right)
-            yield Declaration(name, domain.kind, frees=("whole",) if domain.bounds else ASPECTS)
+            kind = None if is_bold(self.notation.raw(left)) else domain.kind
+            yield Declaration(name, kind, frees=("whole",) if domain.bounds else ASPECTS)
             for end, limit in domain.bounds:
                 yield from self.bound(relation(name, end, self.notation.typed(limit, right, self.declared)))
             yield from self.bound(whole(name)) if domain.is_whole else ()
@@ -125,7 +127,8 @@ class Premises:
         for raw in self.notation.subjects(sentence.formulas[said.subject]):
             with suppress(InputError):
                 name = inference.typed(raw, self.notation.kinds, self.declared)
-                yield from self.with_trait(said.trait, name, parameter, f"{plain.text(name)} {verb}{words}")
+                entries = self.with_trait(said.trait, name, parameter, f"{plain.text(name)} {verb}{words}")
+                yield from map(_without_kind, entries) if is_bold(raw) else entries
 
     def with_trait(self, trait: str, name: Expr, parameter: Expr | None, text: str) -> Iterator[Entry]:
         is_function = stem(name) in self.notation.kinds.functions
@@ -157,6 +160,11 @@ class Premises:
 
 def set_name(side: Side) -> str:
     return re.sub(r"\\mathcal|[\\{}\s]", "", side.source)
+
+
+def _without_kind(entry: Entry) -> Entry:
+    """The kind of a bold name says nothing of the same letter in plain type."""
+    return replace(entry, kind=None) if isinstance(entry, Declaration) else entry
 
 
 def quoted(chain: Chain) -> str:

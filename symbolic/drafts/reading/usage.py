@@ -106,10 +106,20 @@ class Usage:
         if self._says(_COMPLEX) or has_conjugate:
             names |= self._named(_COMPLEX) | {"z"}
         if self._says(_COMPLEX) or not self._says(_REAL_SPECTRUM):
-            names |= self._named("eigenvalues?")
+            names |= self._named("eigenvalues?") - self._real_eigenvalues
         if self._says(_ALL_COMPLEX):
             names |= stems(*self.statements) - terms.INDEX_LETTERS
         return names - self.kinds.declared - self._ordered
+
+    @property
+    def _real_eigenvalues(self) -> set[str]:
+        """The names in a sentence on the eigenvalues of a symmetric matrix."""
+        sentences = (
+            s for s in self.sentences if prose.says(s, "eigenvalue") and prose.says(s, _REAL_SPECTRUM)
+        )
+        real = (sentence for sentence in sentences if not prose.says(sentence, _COMPLEX))
+        chains = (chain for sentence in real for formula in sentence.formulas for chain in formula.chains)
+        return {name for chain in chains for side in chain.sides for name in side.names()}
 
     @property
     def _ordered(self) -> set[str]:
