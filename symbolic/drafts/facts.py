@@ -135,6 +135,7 @@ class Claim:
     known_names: frozenset[str] = frozenset()  # those whose meaning needs no more words
     members: frozenset[Membership] = frozenset()
     has_maxima: bool = False  # so some of its suprema and infima are said to be attained
+    has_adaptive_steps: bool = False  # the draft speaks of step sizes that depend on the samples
     has_prose: bool = False
     is_in_prose: bool = False  # so it may rest on words that were not understood
     reservation: str = ""  # why the draft may not claim it for all values

@@ -8,6 +8,7 @@ from sympy import Basic
 from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.facts import Claim
 from sgdm.symbolic.judging.rewriting.calculus import Calculus
+from sgdm.symbolic.judging.rewriting.limits import has_value
 from sgdm.symbolic.judging.rewriting.polynomials import monomials
 from sgdm.symbolic.printing import plain
 from sgdm.symbolic.provers.judgement import Judgement, Unsupported, undecided
@@ -40,7 +41,10 @@ def judge_order(statement: Basic, claim: Claim, calculus: Calculus) -> Judgement
     except Unsupported:
         found = {}
     words = f"As {variable} → {plain.text(point)}, the rest divided by {plain.text(scale)} tends to"
-    if found and not any(value.is_infinite for value in found):
+    # A parameter in the scale may be zero, unless it cancels from the ratio.
+    factors = (factor for factor in sympy.Mul.make_args(ratio) if not factor.has(variable))
+    has_ratio = has_value(sympy.Mul(*factors), calculus.numbers)
+    if found and has_ratio and not any(value.is_infinite for value in found):
         return Judgement("proved", "identity", f"{words} {' or '.join(map(plain.text, found))}.")
     is_explicit = ratio.free_symbols == {variable} or not (claim.is_in_prose or claim.unread)
     if found and all(value.is_infinite for value in found) and is_explicit and not claim.reservation:

@@ -22,7 +22,7 @@ from sgdm.symbolic.drafts.reading.context import (
 from sgdm.symbolic.drafts.reading.conventions import Conventions
 from sgdm.symbolic.drafts.reading.notation import Notation, Unreadable, unreadable
 from sgdm.symbolic.drafts.reading.premises import Premises, quoted
-from sgdm.symbolic.drafts.reading.prose import words_of
+from sgdm.symbolic.drafts.reading.prose import says, words_of
 from sgdm.symbolic.drafts.reading.vocabulary import Vocabulary
 from sgdm.symbolic.drafts.readings import Ambiguity
 from sgdm.symbolic.drafts.steps import Step
@@ -31,6 +31,7 @@ from sgdm.symbolic.errors import InputError
 
 # A draft with more words than this is likely to say things that are not understood.
 _FEW_WORDS = 60
+_ADAPTIVE = r"\b(adaptive|adagrad|adam|rmsprop|polyak step|line[- ]search|armijo|normali[sz]ed)"
 
 
 class Claims:
@@ -55,6 +56,7 @@ class Claims:
             len(re.findall("[A-Za-z]{2,}", words_of(s))) for draft in drafts for s in draft.sentences()
         )
         self.has_prose, self.is_in_prose = words > 0, words > _FEW_WORDS
+        self._has_adaptive_steps = any(says(s, _ADAPTIVE) for draft in drafts for s in draft.sentences())
         counters = frozenset({"t", *self.notation.kinds.counters})
         vocabulary.adapt_to(
             self.notation.statements,
@@ -99,7 +101,11 @@ class Claims:
             unread = Unread(quoted(chain), self.notation.names(chain), can_equate, is_claim=True)
             return self.unread(link, context, error), unread
         claim = replace(
-            claim, has_prose=self.has_prose, is_in_prose=self.is_in_prose, reservation=reservation
+            claim,
+            has_adaptive_steps=self._has_adaptive_steps,
+            has_prose=self.has_prose,
+            is_in_prose=self.is_in_prose,
+            reservation=reservation,
         )
         fact = Fact(written, self._named(link[2]), "line", quantified, claim.domain, frozenset([number]))
         return claim, _line(fact, claim, context)

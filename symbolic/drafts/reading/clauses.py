@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sympy import Basic, Symbol
 
 from sgdm.symbolic.drafts.chains import Chain, Formula, Sentence
-from sgdm.symbolic.drafts.facts import Definition, Fact, Unread, offset
+from sgdm.symbolic.drafts.facts import Definition, Fact, Membership, Unread, offset, text_of
 from sgdm.symbolic.drafts.reading import inference, prose
 from sgdm.symbolic.drafts.reading.claims import Claims
 from sgdm.symbolic.drafts.reading.context import (
@@ -26,7 +26,7 @@ from sgdm.symbolic.drafts.reading.descriptions import Description, descriptions
 from sgdm.symbolic.drafts.reading.premises import Premises
 from sgdm.symbolic.drafts.reading.prose import Cue
 from sgdm.symbolic.drafts.reading.scopes import Scope
-from sgdm.symbolic.drafts.terms import Call, Sub, stem
+from sgdm.symbolic.drafts.terms import Call, Sub, relation, stem
 
 _LASTING = (Cue.ASSUMED, Cue.NAMED, Cue.SET)
 _BRIEF = (Cue.CONDITION, Cue.WHERE, Cue.PASSING)
@@ -101,6 +101,8 @@ class Clause:
         )
         said: dict[bool, list[Entry]] = {True: [], False: []}
         for chain, entry, lasts in found:
+            if isinstance(entry, Definition):
+                entry = _on_a_set(entry, sets)
             if isinstance(entry, Fact):
                 entry = confined(entry, sets)
             elif self.scope.block.kind == "assumption" and set(memberships([entry])) & set(sets):
@@ -224,6 +226,15 @@ def bounds_on(symbols: frozenset[Symbol], statements: Iterable[Basic]) -> tuple[
 def _arguments(statement: Basic) -> frozenset[Symbol]:
     found = (x for call in statement.atoms(Call) for x in call.args[1:])
     return frozenset(x for x in found if x.is_Symbol and not x.name.endswith("star"))
+
+
+def _on_a_set(definition: Definition, sets: tuple[Membership, ...]) -> Definition | Fact:
+    """f(x) = … for x ∈ C is only an equation, which cannot be written out at any other point."""
+    arguments = _arguments(definition.head)
+    if definition.value is None or not any(point in arguments for point, _ in sets):
+        return definition
+    statement = relation(definition.head, "=", definition.value)
+    return Fact(statement, text_of(statement), general=arguments)
 
 
 def _joins_steps(statement: Basic) -> bool:

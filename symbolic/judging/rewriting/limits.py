@@ -64,9 +64,14 @@ def _is_same(first: Expr, second: Expr, numbers: Numbers) -> bool:
     """Whether the first has a value, which is the second's."""
     if first == second or first.has(oo, -oo) or second.has(oo, -oo):
         return bool(first == second)
-    divisors = (power.base for power in first.atoms(sympy.Pow) if not power.exp.is_positive)
-    singular = [*divisors, *(call.args[0] for call in first.atoms(sympy.log))]
-    return all(numbers.is_(part, "!=") for part in singular) and numbers.is_(first - second, "=")
+    return has_value(first, numbers) and numbers.is_(first - second, "=")
+
+
+def has_value(formula: Expr, numbers: Numbers) -> bool:
+    """Whether the hypotheses keep its divisors, and the arguments of its logarithms, from zero."""
+    divisors = (power.base for power in formula.atoms(sympy.Pow) if not power.exp.is_positive)
+    singular = [*divisors, *(call.args[0] for call in formula.atoms(sympy.log))]
+    return all(numbers.is_(part, "!=") for part in singular)
 
 
 def _by_gruntz(body: Expr, t: Symbol) -> Expr:

@@ -7,12 +7,14 @@ import sympy
 from sympy import Basic, Expr
 
 from sgdm.symbolic.drafts.facts import Claim, offset
+from sgdm.symbolic.drafts.reading.kinds import is_parameter
 from sgdm.symbolic.drafts.terms import INDEX_LETTERS, Call, Expectation, Given, Sub, is_scalar, leaves, stem
 from sgdm.symbolic.judging.presumptions import Presumptions
 from sgdm.symbolic.printing import plain
 
 # The usual names of random numbers, and words which hint that a quantity depends on the samples.
-_RANDOM_LETTERS = re.compile("[U-Z]|xi")
+_RANDOM_LETTERS = re.compile("[U-Zu-zg]|xi|(var)?epsilon")
+_ITERATES = ("x", "w", "theta")
 _DEPENDENT = re.compile(r"depend|comput|adapt|ada[a-z]|function of|chosen|search|sampl|estimat|polyak", re.I)
 
 
@@ -67,16 +69,29 @@ class Randomness:
         labels = sympy.Tuple(*expectation.args[1:])
         if not isinstance(name, Sub):
             is_optimum = name.name.endswith("star") or name.name in self._claim.named("minimiser")
-            return (
-                bool(labels) or is_optimum or (is_scalar(name) and not _RANDOM_LETTERS.fullmatch(name.name))
-            )
-        if not labels:
-            return False
+            is_constant = is_scalar(name) and not _RANDOM_LETTERS.fullmatch(name.name)
+            # E_ξ and E_k average over one draw, and leave the point x as it is.
+            is_point = name.name in _ITERATES and any(not isinstance(label, Given) for label in labels)
+            return is_optimum or is_constant or is_point
         base, shift = offset(name.args[1])
+        if not labels or (base in labels and str(base) in "ij"):
+            return False
         indices = [*labels, *(index for sub in labels.atoms(Sub) for index in sub.args[1:])]
         present = [step for index, step in map(offset, filter(_is_index, indices)) if index == base]
         ahead = shift - max(present, default=0)
-        return ahead < 0 or (ahead == 0 and not self._is_new(name, 0))
+        return ahead < 0 or (ahead == 0 and self._is_known_before_the_draw(name))
+
+    def _is_known_before_the_draw(self, name: Expr) -> bool:
+        """Under E_k, the iterate x_k and a scheduled η_k are, but the gradient g_k is not."""
+        if self._is_new(name, 0):
+            return False
+        has_rule = any(d.key[0] == stem(name) and d.is_recurrence for d in self._claim.definitions)
+        is_scheduled = is_scalar(name) and is_parameter(stem(name)) and not self._claim.has_adaptive_steps
+        return (
+            has_rule
+            or stem(name) in _ITERATES
+            or (is_scheduled and not _RANDOM_LETTERS.fullmatch(stem(name)))
+        )
 
     def _is_new(self, name: Expr, shift: int) -> bool:
         """Whether a rule makes x_{k+shift}, or this later term, from another sequence at step k or after."""
