@@ -22,7 +22,7 @@ from sgdm.symbolic.drafts.chains import (
 )
 from sgdm.symbolic.drafts.readings import Ambiguity, Readings
 from sgdm.symbolic.errors import InputError
-from sgdm.symbolic.optimisers.parsing import FUNCTIONS, parse_expression
+from sgdm.symbolic.optimisers.parsing import FUNCTIONS, operations_in, parse_expression
 from sgdm.symbolic.symbols import Mean, bare_name
 
 _SPELLINGS = {
@@ -66,13 +66,20 @@ class PlainSide:
         source = self.source
         if _LOG.search(source) and readings.takes_other(Ambiguity.LOG):
             source = _LOG.sub("log2", source)
-        return as_terms(parse_expression(source, lambda name: name.lower() not in FUNCTIONS))
+        return as_terms(parse_expression(source, _is_unknown_function))
+
+    def operations(self) -> list[Expr]:
+        return list(map(as_terms, operations_in(self.source, _is_unknown_function)))
 
     def domain(self, readings: Readings) -> Domain:
         raise InputError("A set is read only in LaTeX")
 
     def names(self) -> tuple[str, ...]:
         return tuple(re.findall(r"(?<!\w)[^\W\d_]+", self.source))
+
+
+def _is_unknown_function(name: str) -> bool:
+    return name.lower() not in FUNCTIONS
 
 
 def as_terms(formula: Basic) -> Expr:

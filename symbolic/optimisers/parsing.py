@@ -326,6 +326,27 @@ class _Parser:
         return self.functions[name][0](*arguments)
 
 
+class _RecordingParser(_Parser):
+    def __init__(self, text: str, is_function: Callable[[str], bool]) -> None:
+        super().__init__(text, is_function)
+        self.operations: list[Expr] = []
+
+    def raised(self, base: Expr, exponent: Expr, start: _Token) -> Expr:
+        self.operations.append(super().raised(base, exponent, start))
+        return self.operations[-1]
+
+    def applied(self, name: str, arguments: list[Expr]) -> Expr:
+        self.operations.append(super().applied(name, arguments))
+        return self.operations[-1]
+
+
+def operations_in(text: str, is_function: Callable[[str], bool]) -> list[Expr]:
+    """The powers, reciprocals and calls in a formula, each as it was before anything cancelled it."""
+    parser = _RecordingParser(text.replace("\n", " "), is_function)
+    parser.sum()
+    return parser.operations
+
+
 class _TimedParser(_Parser):
     functions = TIMED_FUNCTIONS
 

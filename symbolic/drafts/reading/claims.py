@@ -10,6 +10,7 @@ from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.chains import CHECKED, DEFINING, Block, Chain, Link, Place, Side
 from sgdm.symbolic.drafts.facts import Claim, Definition, Fact, Unread
 from sgdm.symbolic.drafts.reading.assembly import Assembly
+from sgdm.symbolic.drafts.reading.cancelled import cancelled_conditions
 from sgdm.symbolic.drafts.reading.context import (
     Context,
     Entry,
@@ -93,7 +94,10 @@ class Claims:
         context = context.extended(_as_cited(cited, context))
         try:
             written = self._written(link, context)
-            claim = Assembly(self.vocabulary, self.conventions, self.given, context).claim(
+            here = Context(
+                [*context.entries, *cancelled_conditions(link, written, self.notation, context.kinds)]
+            )
+            claim = Assembly(self.vocabulary, self.conventions, self.given, here).claim(
                 written, link[2].place, cited
             )
         except InputError as error:
