@@ -62,15 +62,11 @@ class Cone:
 
     def support(self, excess: Values) -> list[Ground] | None:
         """The grounds from which it follows, the least doubtful that will do; None if it does not follow."""
-        if not excess.any():
-            return []
         if excess not in self.span or _combination(self.grounds, excess) is None:
             return None
-        for doubt in sorted({ground.doubt for ground in self.grounds}):
-            support = _combination([ground for ground in self.grounds if ground.doubt <= doubt], excess)
-            if support is not None:
-                return support
-        return None
+        doubts = sorted({ground.doubt for ground in self.grounds})
+        supports = (_combination([x for x in self.grounds if x.doubt <= doubt], excess) for doubt in doubts)
+        return next((support for support in supports if support is not None), None)
 
     def simplest(self, support: list[Ground], excess: Values) -> list[Ground]:
         """A support with one or two named grounds, if there is one that is no more doubtful."""
@@ -88,6 +84,8 @@ class Cone:
 
 
 def _combination(grounds: list[Ground], excess: Values) -> list[Ground] | None:
+    if not grounds:
+        return None
     from scipy.optimize import nnls  # It is slow to import, and a step that is proved never needs it.
 
     multiples, rest = nnls(_columns(grounds), excess, maxiter=50 * len(grounds))

@@ -6,57 +6,133 @@ from sgdm.symbolic.drafts.facts import Claim
 from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.judging.findings import Examiner, Finding
 from sgdm.symbolic.judging.instances.audit import audited
+from sgdm.symbolic.judging.repairs import sequels
 from sgdm.symbolic.judging.repairs.candidates import Candidate
+from sgdm.symbolic.judging.repairs.edits import Edit
 from sgdm.symbolic.judging.repairs.grounds import Doubt
 from sgdm.symbolic.judging.repairs.sieve import Sifted, sifted
-from sgdm.symbolic.judging.verdicts import proof
+from sgdm.symbolic.judging.verdicts import judged
 from sgdm.symbolic.printing import plain
 
-_PROVED_WEIGHT = 0.9
+_PROVED_WEIGHT, _SEQUEL_WEIGHT = 0.9, 0.5
 _WEIGHTS = {Doubt.READ: 0.8, Doubt.STANDARD: 0.7, Doubt.GUESSED: 0.5}
 
 
 def findings(examination: Examiner, claims: dict[int, Claim], steps: dict[int, Step]) -> dict[int, Finding]:
     """The findings against undecided steps, and the repairs of refuted ones."""
-    calls: dict[int, tuple[object, ...]] = {
-        number: (claim,) for number, claim in claims.items() if _is_open(claim, steps[number])
-    }
-    answers = examination.answers("Looking for repairs", sifted, calls)
-    best = {}
-    for number, answer in answers.items():
-        candidates = answer.candidates if isinstance(answer, Sifted) else ()
-        usable = [x for x in candidates if x.is_evidence or steps[number].verdict == "refuted"]
-        if usable:
-            best[number] = usable[0]
-    calls = {
-        number: (replace(claims[number], statement=candidate.edited),)
-        for number, candidate in best.items()
-        if candidate.doubt != Doubt.GUESSED
-    }
-    proofs = examination.answers("Proving repairs", _proof, calls)
-    found = {}
-    for number, candidate in best.items():
-        proved = proofs.get(number)
-        if isinstance(proved, Step):
-            further = [text for text in proved.assumptions if text not in steps[number].assumptions]
-            given = f", given {' and '.join(further)}" if further else ""
-            evidence = f"{candidate.edit.in_words()}, the step is proved{given}."
-            found[number] = Finding(evidence, _PROVED_WEIGHT, plain.text(candidate.edited))
-        elif not candidate.needs_proof:
-            evidence = f"{candidate.edit.in_words()}, the step would follow exactly{_from(candidate)}."
-            found[number] = Finding(evidence, _WEIGHTS[candidate.doubt])
-    return found
+    search = _Search(examination, claims, steps)
+    found = search.by_next_links() | search.by_sequels() | search.by_own_edits()
+    return {number: finding for number, finding in found.items() if not search.is_echo(number, found)}
+
+
+class _Search:
+    def __init__(self, examination: Examiner, claims: dict[int, Claim], steps: dict[int, Step]) -> None:
+        self.examination, self.claims, self.steps = examination, claims, steps
+        standing = {number: claim for number, claim in claims.items() if steps[number].verdict != "refuted"}
+        calls: dict[int, tuple[object, ...]] = {
+            number: (claim, sequels.restatements(standing, number))
+            for number, claim in claims.items()
+            if not self._is_settled(number) and steps[number].cause != "notation" and not claim.reservation
+        }
+        answers = examination.answers("Looking for repairs", sifted, calls)
+        self.sifted = {number: answer for number, answer in answers.items() if isinstance(answer, Sifted)}
+
+    def by_own_edits(self) -> dict[int, Finding]:
+        best = {number: self._best(number) for number in self.sifted}
+        calls: dict[int, tuple[object, ...]] = {
+            number: (replace(self.claims[number], statement=candidate.edited),)
+            for number, candidate in best.items()
+            if candidate and candidate.doubt != Doubt.GUESSED
+        }
+        proofs, found = self.examination.answers("Proving repairs", _proof, calls), {}
+        for number, candidate in best.items():
+            proof = proofs.get(number)
+            if candidate and isinstance(proof, Step):
+                found[number] = _proved(candidate, proof, self.steps[number])
+            elif candidate and not candidate.needs_proof:
+                found[number] = _unproved(candidate)
+        return found
+
+    def by_next_links(self) -> dict[int, Finding]:
+        """A side in the middle of a chain belongs to two steps. The second may show the slip of the first."""
+        found = {}
+        for number in filter(self._is_unexplained, self.sifted):
+            link = number + 1
+            edits = [x.edit for x in self._evidence(link) if x.edit.is_on_left and not x.needs_proof]
+            if edits and sequels.goes_on(self.claims, link) and self._is_trusted(link):
+                found[number] = self._needed_by(link, replace(edits[0], path=(1, *edits[0].path[1:])))
+        return found
+
+    def by_sequels(self) -> dict[int, Finding]:
+        later = {number: sequels.sequel(self.claims, number) for number in self.sifted}
+        users = {
+            number: user
+            for number, user in later.items()
+            if user in self.sifted and self._is_unexplained(number) and not self.sifted[user].follows
+        }
+        calls: dict[int, tuple[object, ...]] = {
+            number: (self.claims[number], number, self.claims[user])
+            for number, user in users.items()
+            if self._is_trusted(user)
+        }
+        answers = self.examination.answers("Comparing with later lines", sequels.edit_that_is_used, calls)
+        return {n: self._needed_by(users[n], edit) for n, edit in answers.items() if isinstance(edit, Edit)}
+
+    def is_echo(self, number: int, found: dict[int, Finding]) -> bool:
+        """Whether its edit would only copy the slip of another line."""
+        best, others = self._best(number), {n for n, step in self.steps.items() if step.verdict == "suspect"}
+        rests_on = set(best.steps if best else ())
+        if sequels.goes_on(self.claims, number) and any(x.edit.is_on_left for x in self._evidence(number)):
+            rests_on.add(number - 1)
+        return not rests_on.isdisjoint(others | found.keys())
+
+    def _needed_by(self, user: int, edit: Edit) -> Finding:
+        line = sequels.name_of(self.claims[user])
+        return Finding(f"{edit.in_words()}, {line} would follow exactly from this one.", _SEQUEL_WEIGHT)
+
+    def _evidence(self, number: int) -> list[Candidate]:
+        return [x for x in self.sifted.get(number, Sifted()).candidates if x.is_evidence]
+
+    def _best(self, number: int) -> Candidate | None:
+        """The left side of a link stands on the line before, and is not this step's to change."""
+        is_refuted = self.steps[number].verdict == "refuted"
+        usable = self.sifted[number].candidates if is_refuted else self._evidence(number)
+        is_link = sequels.goes_on(self.claims, number)
+        return next((x for x in usable if not (is_link and x.edit.is_on_left)), None)
+
+    def _is_settled(self, number: int) -> bool:
+        return self.steps[number].verdict == "proved" or self.steps[number].cause == "earlier line"
+
+    def _follows(self, number: int) -> bool:
+        return number in self.claims and (
+            self._is_settled(number) or self.sifted.get(number, Sifted()).follows
+        )
+
+    def _is_unexplained(self, number: int) -> bool:
+        return not self._follows(number) and self.steps[number].verdict != "refuted"
+
+    def _is_trusted(self, number: int) -> bool:
+        """Whether no edit of its own mends the step, or else the draft goes on from it as it is written."""
+        if self._best(number) is None:
+            return True
+        uses = [step.uses for step in self.steps.values()] + [found.uses for found in self.sifted.values()]
+        is_used = any(number in used for used in uses)
+        return is_used or (sequels.goes_on(self.claims, number + 1) and self._follows(number + 1))
 
 
 def _proof(claim: Claim) -> Step | None:
-    step = proof(claim)
-    return step if step and not audited(claim, step).failure else None
+    step = judged(claim)
+    return step if step.verdict == "proved" and not audited(claim, step).failure else None
 
 
-def _is_open(claim: Claim, step: Step) -> bool:
-    is_provable = step.verdict == "proved" or step.holds_by_convention
-    return not is_provable and step.cause not in ("notation", "earlier line") and not claim.reservation
+def _proved(candidate: Candidate, proof: Step, step: Step) -> Finding:
+    further = [text for text in proof.assumptions if text not in step.assumptions]
+    given = f", given {' and '.join(further)}" if further else ""
+    evidence = f"{candidate.edit.in_words()}, the step is proved{given}."
+    return Finding(evidence, _PROVED_WEIGHT, plain.text(candidate.edited))
 
 
-def _from(candidate: Candidate) -> str:
-    return f" from {' and '.join(candidate.grounds)}" if candidate.grounds else ""
+def _unproved(candidate: Candidate) -> Finding:
+    grounds = f" from {' and '.join(candidate.grounds)}" if candidate.grounds else ""
+    evidence = f"{candidate.edit.in_words()}, the step would follow exactly{grounds}."
+    return Finding(evidence, _WEIGHTS[candidate.doubt])

@@ -1,14 +1,17 @@
 """What stands in a step and in the lines just above it, at the random points."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
+import sympy
 from sympy import Basic, Expr
 
 from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.facts import Claim
 from sgdm.symbolic.drafts.terms import Call, Inner, Kind, Norm, Sub, kind_of, stem
 from sgdm.symbolic.judging.repairs.samples import NO_VALUE, Samples, Setting, Values
+from sgdm.symbolic.judging.rewriting.unfolding import Unfolding
 
 _MOST_VECTORS = 10
 
@@ -35,6 +38,7 @@ class Page:
         watched = Samples(setting, seen=seen)
         watched.excess(claim.statement)
         watched.of(page.before)
+        watched.excess(page.unfolded)
         for term, scope in list(seen):
             if isinstance(term, Sub):
                 page.indices.setdefault(stem(term), set()).update(map(scope.number, term.args[1:]))
@@ -46,9 +50,20 @@ class Page:
         page.vectors = distinct(page.vectors)[:_MOST_VECTORS]
         return page
 
-    @property
+    @cached_property
+    def unfolded(self) -> Basic:
+        """The step with its abbreviations written out."""
+        return Unfolding(self.claim.definitions).of(self.claim.statement)
+
+    def shared_factors(self) -> list[Values]:
+        """The factors that are no parameters, and stand beside different things on the two sides."""
+        before, after = (_beside(side, self.at) for side in (self.before, self.claim.statement.rhs))
+        shared = (x for x in sorted(before.keys() & after.keys(), key=str) if before[x] != after[x])
+        return [self.at.of(factor) for factor in shared if self.at.of(factor).min() > 0]
+
+    @cached_property
     def names(self) -> list[Expr]:
-        found = {*terms.leaves(self.claim.statement), *terms.leaves(self.before)}
+        found = set(terms.leaves(sympy.Tuple(self.claim.statement, self.unfolded, self.before)))
         return sorted((name for name in found if not name.has(terms.Bound)), key=str)
 
     def optima(self, kind: Kind) -> list[Expr]:
@@ -58,6 +73,16 @@ class Page:
         """The optimum, and where these functions are taken."""
         found = [at.of(call.args[1]) for call, at in self.calls if stem(call) in functions]
         return distinct([*map(self.at.of, self.optima(Kind.VECTOR)), *found]) if found else []
+
+
+def _beside(side: Expr, at: Samples) -> dict[Expr, set[Expr]]:
+    """Each factor that varies from point to point, and the side's terms in which another such stands by it."""
+    found: dict[Expr, set[Expr]] = {}
+    for term in sympy.Add.make_args(side):
+        varying = [factor for factor in sympy.Mul.make_args(term) if len(at.of(factor)) > 1]
+        for factor in filter(terms.is_scalar, varying if varying[1:] else []):
+            found.setdefault(factor, set()).add(term)
+    return found
 
 
 def lines_above(claim: Claim) -> list[Basic]:
@@ -76,6 +101,20 @@ def _before(claim: Claim, at: Samples) -> Expr:
         except NO_VALUE:
             continue
     return left
+
+
+def letter(name: Expr) -> str:
+    """L for L_max."""
+    return stem(name).partition("_")[0]
+
+
+def is_called_gradient(name: Expr) -> bool:
+    return letter(name) == "g" and kind_of(name) == Kind.VECTOR
+
+
+def is_sampled(name: Expr) -> bool:
+    """Whether it is a function or a gradient on a sample, as ∇f(x, z) and f_i(x) are."""
+    return isinstance(name, Call) and (len(name.args) > 2 or isinstance(name.args[0], Sub))
 
 
 def is_same(one: Values, other: Values) -> bool:

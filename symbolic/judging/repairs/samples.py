@@ -58,6 +58,10 @@ def noise(key: str, *shape: int) -> Values:
     return np.random.default_rng(zlib.crc32(key.encode())).random(shape)
 
 
+def is_step_size(name: str) -> bool:
+    return name.partition("_")[0] in STEP_SIZES
+
+
 def constant(number: float) -> Values:
     return np.full((1, 1, 1), float(number))
 
@@ -104,14 +108,13 @@ class Setting:
         return values[self.frozen][None] if is_parameter else values
 
     def _range(self, name: str) -> tuple[float, float]:
-        letter = name.partition("_")[0]
-        if letter in ("L", "kappa"):
+        if name.partition("_")[0] in ("L", "kappa"):
             return (4.0, 8.0) if self.is_wide else (1.5, 4.0)
         if name in self.bounded:
-            return (0.02, 4.0) if self.is_wide or letter not in STEP_SIZES else (0.02, 0.4)
+            return (0.02, 0.4) if is_step_size(name) and not self.is_wide else (0.02, 4.0)
         if self.is_wide:
             return 1.3, 3.5
-        return (0.02, 0.2) if letter in STEP_SIZES else (0.1, 0.95)
+        return (0.02, 0.2) if is_step_size(name) else (0.1, 0.95)
 
 
 class Samples:

@@ -12,9 +12,8 @@ from sympy import Basic
 from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.facts import Claim, Definition
 from sgdm.symbolic.drafts.terms import Sub, is_scalar, leaves, stem, stems
-from sgdm.symbolic.judging.repairs.samples import NO_VALUE, POINTS, Samples, Setting
+from sgdm.symbolic.judging.repairs.samples import NO_VALUE, POINTS, Samples, Setting, is_step_size
 from sgdm.symbolic.judging.rewriting.polynomials import is_on_numbers
-from sgdm.symbolic.judging.sufficient import STEP_SIZES
 
 
 class Settings(NamedTuple):
@@ -59,17 +58,13 @@ def _is_inequality(statement: Basic) -> bool:
     return getattr(statement, "rel_op", "") in ("<", "<=", ">", ">=")
 
 
-def _is_step_size(name: str) -> bool:
-    return name.partition("_")[0] in STEP_SIZES
-
-
 def _varying(formulas: list[Basic]) -> frozenset[str]:
     """The sequences of numbers that a proof is about, such as a gap. The others weigh something."""
     every = sympy.Tuple(*formulas)
     sequences = {stem(x) for x in leaves(every) if isinstance(x, Sub) and is_scalar(x)}
     weighted = (x for x in every.atoms(sympy.Mul) if not is_on_numbers(x))
     weights = stems(*(factor for x in weighted for factor in x.args if is_on_numbers(factor)))
-    return frozenset(name for name in sequences - weights if not _is_step_size(name))
+    return frozenset(name for name in sequences - weights if not is_step_size(name))
 
 
 def _meeting(bounds: list[Basic], setting: Setting, *, is_wide: bool) -> Setting:
@@ -89,5 +84,5 @@ def _meeting(bounds: list[Basic], setting: Setting, *, is_wide: bool) -> Setting
 def _largest_steps(bounds: list[Basic]) -> Iterator[Definition]:
     for bound in bounds:
         step, most = bound.lts, bound.gts
-        if "=" in bound.rel_op and _is_step_size(stem(step)) and stem(step) not in stems(most):
+        if "=" in bound.rel_op and is_step_size(stem(step)) and stem(step) not in stems(most):
             yield Definition(step, most)

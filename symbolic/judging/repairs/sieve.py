@@ -4,84 +4,78 @@ Any edit that weakens an inequality enough makes it follow, and says nothing. So
 is tight: no other multiples of the same grounds give the step as it is written.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import sympy
 from sympy import Basic
 
-from sgdm.symbolic.drafts.facts import Claim
+from sgdm.symbolic.drafts.facts import Claim, Fact
 from sgdm.symbolic.judging.repairs.candidates import Candidate
-from sgdm.symbolic.judging.repairs.cones import Cone, Span, direction
+from sgdm.symbolic.judging.repairs.cones import Span
 from sgdm.symbolic.judging.repairs.edits import Edit, edits
-from sgdm.symbolic.judging.repairs.grounds import Ground, read_grounds
+from sgdm.symbolic.judging.repairs.grounds import Doubt, Ground, instances
+from sgdm.symbolic.judging.repairs.guesses import gradient_step, guessed_grounds
 from sgdm.symbolic.judging.repairs.page import Page
-from sgdm.symbolic.judging.repairs.samples import NO_VALUE, Setting, Values
+from sgdm.symbolic.judging.repairs.samples import NO_VALUE
 from sgdm.symbolic.judging.repairs.settings import settings_for
-from sgdm.symbolic.judging.repairs.standard import guessed_grounds, standard_grounds
+from sgdm.symbolic.judging.repairs.trials import Trial
 from sgdm.symbolic.judging.rewriting.unfolding import Unfolding, floors_of
+from sgdm.symbolic.printing import plain
 
 _MOST_PARTS = 250  # of a step
 
 
 @dataclass(frozen=True)
 class Sifted:
-    """The ``candidates`` of a step, the likeliest first.
+    """Whether a step ``follows`` as it is written, the steps that this ``uses``, and its candidates, best first."""
 
-    ``uses`` is None unless the step follows as it is written, and then holds the steps that this needs.
-    """
-
-    uses: frozenset[int] | None = None
+    follows: bool = False
+    uses: frozenset[int] = frozenset()
     candidates: tuple[Candidate, ...] = ()
 
-
-class Trial:
-    """A step in one setting."""
-
-    def __init__(self, claim: Claim, setting: Setting) -> None:
-        self.page = Page.of(claim, setting)
-        self.written = self.excess(claim.statement)
-
-    def excess(self, statement: Basic) -> Values:
-        return direction(self.page.at.excess(statement))
-
-    @cached_property
-    def cone(self) -> Cone:
-        grounds = read_grounds(self.page) + standard_grounds(self.page)
-        return Cone(x for x in grounds if x.is_equation or not self.page.claim.statement.is_Equality)
-
-    def guess(self) -> bool:
-        """Add the grounds that the step itself suggests. Returns whether there are any."""
-        guessed = list(guessed_grounds(self.page))
-        if guessed:
-            self.cone = Cone([*self.cone.grounds, *guessed])
-        return bool(guessed)
-
-    def support(self, statement: Basic) -> list[Ground] | None:
-        excess = self.excess(statement)
-        return self.cone.support(excess) if excess.any() else []
-
-    def tight_support(self, edit: Edit, edited: Basic) -> list[Ground] | None:
-        support = self.support(edited)
-        if support is None:
-            return None
-        excess = self.excess(edited)
-        can_turn = edit.kind == "relation" or (edit.kind == "sign" and all(x.name for x in support))
-        if self.written in Span(support) and not (can_turn and np.allclose(excess, -self.written)):
-            return None
-        return self.cone.simplest(support, excess)
+    @property
+    def is_conclusive(self) -> bool:
+        return self.follows or any(x.is_evidence and not x.needs_proof for x in self.candidates)
 
 
-def sifted(claim: Claim) -> Sifted:
-    statement = claim.statement
+def sifted(claim: Claim, restatements: tuple[Fact, ...] = ()) -> Sifted:
+    """More is guessed about the step only while nothing explains it, as written or edited."""
+    statement, found = claim.statement, Sifted()
     if getattr(statement, "rel_op", "!=") == "!=" or _size(statement) > _MOST_PARTS:
-        return Sifted()
+        return found
     with np.errstate(all="ignore"), suppress(*NO_VALUE):
-        return _Sieve(claim).result()
-    return Sifted()
+        for result in _attempts(claim, restatements):
+            candidates = sorted((*found.candidates, *result.candidates), key=Candidate.rank)
+            found = replace(result, candidates=tuple(candidates))
+            if found.is_conclusive:
+                break
+    return found
+
+
+def _attempts(claim: Claim, restatements: tuple[Fact, ...]) -> Iterator[Sifted]:
+    sieve = _Sieve(claim)
+    yield sieve.result()
+    rule = gradient_step(claim)
+    if rule is not None:
+        result = _Sieve(replace(claim, definitions=(*claim.definitions, rule))).result()
+        name = f"{plain.text(rule.head)} = {plain.text(rule.value)}"
+        guessed = (replace(x, grounds=(name, *x.grounds), doubt=Doubt.GUESSED) for x in result.candidates)
+        yield replace(result, candidates=tuple(guessed))
+    for source in (partial(_restated, restatements), guessed_grounds):
+        if sieve.add(source):
+            yield sieve.result()
+
+
+def _restated(restatements: tuple[Fact, ...], page: Page) -> list[Ground]:
+    found: list[Ground] = []
+    for fact in restatements:
+        with suppress(*NO_VALUE):
+            found += (replace(ground, doubt=Doubt.GUESSED) for ground in instances(fact, page))
+    return found
 
 
 class _Sieve:
@@ -91,15 +85,18 @@ class _Sieve:
         self.usual, self.wide = Trial(claim, settings.usual), Trial(claim, settings.wide)
         self.likely = [self.usual] if settings.edge is None else [self.usual, Trial(claim, settings.edge)]
 
+    def add(self, source: Callable[[Page], list[Ground]]) -> bool:
+        """Add more grounds, and tell whether there were any."""
+        more = {trial: source(trial.page) for trial in (*self.likely, self.wide)}
+        for trial, grounds in more.items():
+            if grounds:
+                trial.add(grounds)
+        return any(more.values())
+
     def result(self) -> Sifted:
         support = self.usual.support(self.statement)
-        uses = None if support is None else frozenset[int]().union(*(ground.steps for ground in support))
-        found = list(self._candidates())
-        if uses is None and not any(candidate.is_evidence for candidate in found):
-            guesses = [trial.guess() for trial in (*self.likely, self.wide)]
-            if any(guesses):
-                found += self._candidates()
-        return Sifted(uses, tuple(sorted(found, key=Candidate.rank)))
+        uses = frozenset[int]().union(*(ground.steps for ground in support or ()))
+        return Sifted(support is not None, uses, tuple(self._candidates()))
 
     @cached_property
     def _edits(self) -> list[tuple[Edit, Basic]]:

@@ -6,24 +6,23 @@ from dataclasses import dataclass, replace
 from itertools import combinations, permutations, product
 
 import numpy as np
-from sympy import Basic, Expr
+from sympy import Expr
 
 from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.facts import X
-from sgdm.symbolic.drafts.terms import Call, Gradient, Kind, Norm, Sub, kind_of, leaves, stem, stems
+from sgdm.symbolic.drafts.terms import Call, Gradient, Kind, kind_of, stem, stems
 from sgdm.symbolic.judging.proofs import consequences
 from sgdm.symbolic.judging.repairs.grounds import MOST_INSTANCES, Doubt, Ground
-from sgdm.symbolic.judging.repairs.page import Page, is_same
+from sgdm.symbolic.judging.repairs.page import Page, is_called_gradient, is_same, is_sampled, letter
 from sgdm.symbolic.judging.repairs.samples import NO_VALUE, Samples, Values, as_numbers, inner
-from sgdm.symbolic.printing import plain
 
 _SMOOTHNESS, _CURVATURE = ("L", "beta", "M"), ("mu", "m", "lambda")
-_MOST_NORMS, _MOST_REPLACEMENTS = 8, 6
+_MOST_NORMS = 8
 
 
 def standard_grounds(page: Page) -> list[Ground]:
     found: list[Ground] = []
-    for source in (_of_functions, _of_norms, _young, _of_sums, _unbiasedness):
+    for source in (_of_functions, _of_norms, _young, _of_sums, _unbiasedness, _expected_smoothness):
         with suppress(*NO_VALUE):
             found += source(page)
     return [replace(ground, doubt=Doubt.STANDARD) for ground in found]
@@ -61,15 +60,11 @@ def _constants(page: Page) -> tuple[list[Values], list[Values]]:
     names = [
         x for x in page.names if x.is_Symbol and terms.is_scalar(x) and x not in page.at.setting.counters
     ]
-    smooth, strong = ([x for x in names if _letter(x) in letters] for letters in (_SMOOTHNESS, _CURVATURE))
-    smooth = [x for x in smooth if _letter(x) == "L"] or smooth
-    strong = [x for x in strong if _letter(x) == "mu"] or strong
+    smooth, strong = ([x for x in names if letter(x) in letters] for letters in (_SMOOTHNESS, _CURVATURE))
+    smooth = [x for x in smooth if letter(x) == "L"] or smooth
+    strong = [x for x in strong if letter(x) == "mu"] or strong
     least = min(map(page.at.number, smooth), default=np.inf)
     return list(map(page.at.of, smooth)), [page.at.of(x) for x in strong if page.at.number(x) < least]
-
-
-def _letter(name: Expr) -> str:
-    return stem(name).partition("_")[0]
 
 
 def _tangent(call: Expr, at: Samples, point: Values) -> _Tangent:
@@ -82,7 +77,7 @@ def _optima(page: Page, call: Expr, at: Samples) -> Iterator[_Tangent]:
     """The gradient vanishes there, and the value may have a name of its own, as f* is for f."""
     point = next(iter(page.optima(Kind.VECTOR)), X)
     tangent = _tangent(call, at, page.at.of(point))
-    values = [page.at.of(x) for x in page.optima(Kind.SCALAR) if _letter(x) == _letter(call)]
+    values = [page.at.of(x) for x in page.optima(Kind.SCALAR) if letter(x) == letter(call)]
     for value in values or [tangent.value]:
         yield _Tangent(tangent.point, value, 0 * tangent.slope)
 
@@ -103,14 +98,10 @@ def _between(start: _Tangent, end: _Tangent, smooth: list[Values], strong: list[
 
 
 def _by_subgradient(page: Page, start: _Tangent, end: _Tangent) -> Iterator[Ground]:
-    for slope in filter(_is_called_gradient, page.names):
+    for slope in filter(is_called_gradient, page.names):
         gap = end.value - start.value - inner(page.at.of(slope), end.point - start.point)
         if any(is_same(start.point - end.point, vector) for vector in page.vectors):
             yield Ground(gap, "convexity")
-
-
-def _is_called_gradient(name: Expr) -> bool:
-    return _letter(name) == "g" and kind_of(name) == Kind.VECTOR
 
 
 def _of_norms(page: Page) -> Iterator[Ground]:
@@ -159,8 +150,9 @@ def _of_sums(page: Page) -> Iterator[Ground]:
 
 def _unbiasedness(page: Page) -> Iterator[Ground]:
     """A noisy gradient and the true one have the same product with any vector that is not noisy."""
-    exact = [x for x in page.names if isinstance(x, Gradient) and not _is_sampled(x)]
-    noisy = [x for x in page.names if _is_sampled(x) or (_is_called_gradient(x) and x not in exact)]
+    exact = [x for x in page.names if isinstance(x, Gradient) and not is_sampled(x)]
+    vectors = [x for x in page.names if kind_of(x) == Kind.VECTOR and x not in exact]
+    noisy = [x for x in vectors if is_sampled(x) or is_called_gradient(x)]
     for estimate, gradient in product(map(page.at.of, noisy), map(page.at.of, exact)):
         error = estimate - gradient
         for vector in page.vectors:
@@ -168,27 +160,15 @@ def _unbiasedness(page: Page) -> Iterator[Ground]:
                 yield Ground(inner(error, vector), "unbiasedness", is_equation=True)
 
 
-def _is_sampled(term: Basic) -> bool:
-    """Whether it is a gradient on a sample, as in ∇f(x, z) or ∇f_i(x)."""
-    return isinstance(term, Gradient) and (len(term.args) > 2 or isinstance(term.args[0], Sub))
-
-
-def guessed_grounds(page: Page) -> Iterator[Ground]:
-    """A name that is new on the right takes the place of something that has gone, as R does of ‖x − y‖."""
-    statement = page.claim.statement
-    before, after = page.before, statement.rhs
-    gone = {x for x in (*leaves(before), *before.atoms(Norm)) if not after.has(x)}
-    new = {x for x in leaves(after) if not before.has(x) and not isinstance(x, Call)}
-    pairs = [pair for pair in product(sorted(gone, key=str), sorted(new, key=str)) if _may_replace(*pair)]
-    pairs = [(old, name) for old, name in pairs if stem(old) not in page.at.setting.varying]
-    if len(pairs) > _MOST_REPLACEMENTS or stems(before).isdisjoint(stems(after)):
-        return
-    for old, name in pairs:
-        change = page.at.of(before.xreplace({old: name})) - page.at.of(before)
-        words = f"putting {plain.text(name)} for {plain.text(old)}"
-        yield Ground(change, words, is_equation=not isinstance(old, Norm), doubt=Doubt.GUESSED)
-
-
-def _may_replace(old: Expr, name: Expr) -> bool:
-    is_value = type(old) is Call and terms.is_scalar(old)
-    return kind_of(old) == kind_of(name) and stem(name) not in stems(old) and not is_value
+def _expected_smoothness(page: Page) -> Iterator[Ground]:
+    """The samples' values average to f. Their gradients stray from those at the optimum by 2L(f − f*)."""
+    exact = [x for x in page.names if type(x) is Call and not is_sampled(x) and len(x.args) == 2]
+    for sampled in filter(is_sampled, page.names):
+        for call in (x for x in exact if x.args[1] == sampled.args[1]):
+            if type(sampled) is Call and page.claim.statement.has(terms.Expectation):
+                yield Ground(page.at.of(sampled) - page.at.of(call), "unbiasedness", is_equation=True)
+            elif type(sampled) is Gradient:
+                for optimum, L in product(_optima(page, call, page.at), _constants(page)[0]):
+                    change = page.at.of(sampled) - _tangent(sampled, page.at, optimum.point).slope
+                    gap = page.at.of(call) - optimum.value
+                    yield Ground(2 * L * gap - inner(change, change), "expected smoothness")

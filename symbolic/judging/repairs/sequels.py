@@ -1,0 +1,121 @@
+"""What later lines say of a step that nothing before it explains.
+
+A theorem is stated again at the end of its proof, and a cited fact is used in the next line.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from sgdm.symbolic.drafts.chains import Place
+from sgdm.symbolic.drafts.facts import Claim, Fact
+from sgdm.symbolic.drafts.terms import relation, stems
+from sgdm.symbolic.judging.repairs.cones import Cone, Span
+from sgdm.symbolic.judging.repairs.edits import KINDS, Edit, edits
+from sgdm.symbolic.judging.repairs.grounds import Ground
+from sgdm.symbolic.judging.repairs.samples import NO_VALUE, Setting
+from sgdm.symbolic.judging.repairs.settings import settings_for
+from sgdm.symbolic.judging.repairs.trials import Trial
+
+_LONGEST_PROOF, _NEAR = 30, 3  # in steps
+_MOST_RESTATEMENTS = 8
+_MOST_OTHER_GROUNDS = 2
+
+
+def goes_on(claims: dict[int, Claim], number: int) -> bool:
+    """Whether the step continues the chain of the one before it."""
+    return {number - 1, number} <= claims.keys() and claims[number - 1].step.right == claims[number].step.left
+
+
+def name_of(claim: Claim) -> str:
+    return str(Place(claim.step.line))
+
+
+def restatements(claims: dict[int, Claim], number: int) -> tuple[Fact, ...]:
+    """The later chains that bound the same names as the step does, without resting on it."""
+    if number not in claims:
+        return ()
+    statement, found = claims[number].statement, []
+    for later in range(number + 1, number + _LONGEST_PROOF):
+        if later not in claims or _may_use(claims[later], number):
+            continue
+        first = later
+        while goes_on(claims, first):
+            first -= 1
+        chain = [claims[link].statement for link in range(first, later + 1)]
+        signs = {getattr(link, "rel_op", "!").rstrip("=") for link in chain} - {""}
+        if first > number and signs in (set(), {"<"}, {">"}) and stems(chain[0].lhs) == stems(statement.lhs):
+            whole = relation(chain[0].lhs, "".join(signs) + "=", chain[-1].rhs)
+            found.append(Fact(whole, name_of(claims[later]), "line", steps=frozenset([later])))
+    found.sort(key=lambda fact: len(stems(fact.statement) ^ stems(statement)))
+    return tuple(found[:_MOST_RESTATEMENTS])
+
+
+def sequel(claims: dict[int, Claim], number: int) -> int | None:
+    """The next step that starts a chain, may use this one, and has most of its names."""
+    names = stems(claims[number].statement)
+    for later in range(number + 1, number + 1 + _NEAR):
+        is_start = later in claims and not goes_on(claims, later)
+        if later in claims and _may_use(claims[later], number) and (is_start or later > number + 1):
+            if 2 * len(names & stems(claims[later].statement)) > len(names):
+                return later
+    return None
+
+
+def _may_use(claim: Claim, number: int) -> bool:
+    return any(number in fact.steps for fact in claim.facts)
+
+
+def edit_that_is_used(claim: Claim, number: int, later: Claim) -> Edit | None:
+    """The edit of step ``number`` from which the later step follows exactly, though not from the step itself."""
+    with np.errstate(all="ignore"), suppress(*NO_VALUE):
+        settings = settings_for(later)
+        usual, wide = (_Use(claim, number, later, setting) for setting in (settings.usual, settings.wide))
+        if usual.is_needed() and not (usual.follows_from(None) and wide.follows_from(None)):
+            return min(_used_edits(claim, usual, wide), key=_rank, default=None)
+    return None
+
+
+def _rank(edit: Edit) -> tuple[bool, int]:
+    return edit.is_on_left, KINDS.index(edit.kind)
+
+
+def _used_edits(claim: Claim, usual: "_Use", wide: "_Use") -> Iterator[Edit]:
+    for edit in edits(claim.statement, [usual.trial.page.claim.statement.rhs]):
+        with suppress(*NO_VALUE):
+            is_slip = edit.kind not in ("factor", "extra term")
+            if is_slip and usual.follows_from(edit) and wide.follows_from(edit):
+                yield edit
+
+
+class _Use:
+    """A later step in one setting, with its grounds other than the step in question."""
+
+    def __init__(self, claim: Claim, number: int, later: Claim, setting: Setting) -> None:
+        self.statement, self.trial = claim.statement, Trial(later, setting)
+        self.others = Cone(x for x in self.trial.cone.grounds if number not in x.steps)
+        self.written = self.trial.excess(self.statement)
+
+    def is_needed(self) -> bool:
+        return self.others.support(self.trial.written) is None
+
+    def follows_from(self, edit: Edit | None) -> bool:
+        """From the step as it is written; or from the edited step, with nothing to spare."""
+        if edit is None:
+            return self.trial.cone.support(self.trial.written) is not None
+        line = self.trial.excess(edit.sketched(self.statement))
+        goal, mine = map(self.others.span.remainder, (self.trial.written, line))
+        is_parallel = np.isclose(
+            abs(goal @ mine), np.linalg.norm(goal) * np.linalg.norm(mine), rtol=1e-9, atol=0
+        )
+        if not is_parallel and not (edit.kind in ("relation", "sign") and line in self.others.span):
+            return False
+        own = Ground(line, "the edited step", bool(self.statement.is_Equality))
+        support = Cone([*self.others.grounds, own]).support(self.trial.written)
+        if support is None or not all(ground.name for ground in support):
+            return False
+        rest = [ground for ground in support if ground.name != own.name]
+        is_tight = self.trial.written not in Span([*rest, replace(own, values=self.written)])
+        return len({x.name for x in rest}) <= _MOST_OTHER_GROUNDS and (is_tight or edit.kind == "relation")
