@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import sgdm
 from sgdm.checking import read
+from sgdm.symbolic.judging.repairs.finder import findings
 from sgdm.symbolic.judging.repairs.sieve import sifted
 from sgdm.symbolic.printing import plain
 
@@ -50,7 +51,7 @@ RIGHT = {
         (DESCENT, r"+ \langle", r"- \langle", ("smoothness",)),
         (DESCENT, r"\|^2", r"\|", ("smoothness",)),
         (YOUNG, "1 + c", "1 - c", ("Young's inequality",)),
-        (BOUNDED, r"\eta^2", r"\eta^3", ("putting G for norm(g)",)),
+        (BOUNDED, r"\eta^2", r"\eta^3", ("norm(g) <= G",)),
         (TELESCOPE, "x_N", "x_{N+1}", ("line 1",)),
     ],
 )
@@ -73,6 +74,10 @@ def test_the_edit_undoes_the_slip(draft, right, wrong, grounds):
         # Each of these may rest on something that is not said, and one edit would make it trivial.
         r"\[ \|x_{k+1} - y\|^2 \le \frac12 \|x_k - y\|^2 \]",
         r"\[ f(x_{k+1}) \le f(x_k) \]",
+        r"\[ \eta_k \|u\|^2 + \eta_{k+1} \|v\|^2 \le \eta_k (\|u\|^2 + \|v\|^2) \]",
+        r"\[ \beta^2 \|u + v\|^2 \le 2 \beta \|u\|^2 + 2 \beta^2 \|v\|^2 \]",
+        r"\[ \mathbb{E} \|u - v\|^2 = \mathbb{E} \|u\|^2 - \|v\|^2 \]",
+        BOUNDED % r"\eta^2 G",
         r"\[ \|x\|_\infty \le \|x\|_2 \]",
         r"\[ \|u\|^2 + \langle u, v \rangle \le \|u\|^2 \]",
         r"\[ \mathbb{E} \|u + v\|^2 = \mathbb{E} \|u\|^2 + \mathbb{E} \|v\|^2 \]",
@@ -105,3 +110,40 @@ def test_check_reports_repairs_and_patterns():
     assert steps[1].repair is None
     assert "convexity" in steps[1].evidence
     assert "2*inner(a, b)" in steps[2].repair
+
+
+class InThisProcess:
+    def answers(self, task, function, calls):
+        return {number: function(*arguments) for number, arguments in calls.items()}
+
+
+def found_in(text):
+    """The evidence against each step, as if the provers had decided none."""
+    read_claims = dict(enumerate(claims(text), 1))
+    found = findings(InThisProcess(), read_claims, {n: claim.step for n, claim in read_claims.items()})
+    return {number: finding.evidence for number, finding in found.items()}
+
+
+THEOREM = r"""\begin{theorem} We have \[ \|x_N - y\|^2 \le %s \] \end{theorem}
+\begin{proof} By the lemma, \[ \|x_N - y\|^2 \le \frac{C}{N} \|x_0 - y\|^2 \] \end{proof}"""
+CITED = r"""By the lemma, \[ \|u\|^2 %s c \langle u, v \rangle \] and so
+\[ \eta \|u\|^2 + \|v\|^2 \le \eta c \langle u, v \rangle + \|v\|^2 \]"""
+CHAIN = r"""By the lemma, \begin{align*} \|w\|^2 &\le \|u\|^2 - %s \langle u, v \rangle + \|v\|^2 \\
+&= \|u - v\|^2 \\ &= \|v - u\|^2 + \|u\|^2 - \langle u, u \rangle \end{align*}"""
+NO_RULE = r"We have \[ \|w_{t+1} - y\|^2 = \|w_t - y - \eta \nabla f(w_t)\|%s \]"
+
+
+@pytest.mark.parametrize(
+    ("draft", "right", "wrong", "words"),
+    [
+        (THEOREM, r"\frac{C}{N} \|x_0 - y\|^2", r"\frac{C}{N} \|x_0 + y\|^2", "follow exactly from line 2"),
+        (CITED, r"\le", r"\ge", "With <= in place of >=, line 2 would follow exactly"),
+        (CHAIN, "2", "4", "line 2 would follow exactly"),
+        (NO_RULE, "^2", "", "from w_{t+1} = w_t - eta*grad_f(w_t)"),
+    ],
+)
+def test_a_step_that_nothing_before_it_explains(draft, right, wrong, words):
+    assert found_in(draft % right) == {}
+    found = found_in(draft % wrong)
+    assert list(found) == [1]
+    assert words in found[1]

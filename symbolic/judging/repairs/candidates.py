@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 from sympy import Basic, Max, Min
 
-from sgdm.symbolic.drafts.terms import Expectation, Inner, Summed, Term, Times, is_scalar
+from sgdm.symbolic.drafts.terms import Expectation, Inner, Summed, Term, Times, is_scalar, stem
 from sgdm.symbolic.judging.repairs.edits import KINDS, Edit
 from sgdm.symbolic.judging.repairs.grounds import Doubt, Ground
+from sgdm.symbolic.judging.repairs.page import letter
+from sgdm.symbolic.judging.repairs.samples import is_step_size
 
 _MOST_GROUNDS = 3
+_FRACTIONS = ("beta", "theta", "rho", "q", "p", "a", "c", "delta", "epsilon")
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,21 @@ class Candidate:
             return False
         if kind in ("factor", "lost term"):
             return not self._may_be_dropped_on_purpose()
+        if kind == "number" and "strong convexity" in self.grounds:
+            return False  # Some define it with μ, and some with μ/2.
+        if kind in ("index", "power") and not self.edited.is_Equality and self._may_be_monotone():
+            return False
         return bool(self.grounds) or not self.has_slack or not self.edit.is_on_left
+
+    def _may_be_monotone(self) -> bool:
+        """Steps shrink, values fall, and β² ≤ β, often without a word."""
+        old = self.edit.old
+        if self.edit.kind == "power":
+            base = (self.edit.new.args[0] if self.edit.new.is_Mul else old).as_base_exp()[0]
+            is_fraction = base.is_Add or letter(base) in _FRACTIONS
+            return self.is_usually_true and (is_fraction or not self.grounds)
+        is_explained = self.grounds and self.doubt != Doubt.GUESSED
+        return is_step_size(stem(old)) or not (is_explained or self.edited.has(Summed))
 
     def _may_be_dropped_on_purpose(self) -> bool:
         edit, is_equation = self.edit, bool(self.edited.is_Equality)

@@ -62,7 +62,14 @@ class Cone:
 
     def support(self, excess: Values) -> list[Ground] | None:
         """The grounds from which it follows, the least doubtful that will do; None if it does not follow."""
-        if excess not in self.span or _combination(self.grounds, excess) is None:
+        if excess not in self.span:
+            return None
+        for ground in self.grounds:
+            if abs(ground.values[0] - excess[0]) < _TOLERANCE and np.allclose(
+                ground.values, excess, 0, _TOLERANCE
+            ):
+                return [ground]
+        if _combination(self.grounds, excess) is None:
             return None
         doubts = sorted({ground.doubt for ground in self.grounds})
         supports = (_combination([x for x in self.grounds if x.doubt <= doubt], excess) for doubt in doubts)

@@ -1,9 +1,7 @@
 """What a step suggests about its own grounds, when neither the draft nor a standard fact explains it."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
-from itertools import combinations, product
+from itertools import product
 
 import sympy
 from sympy import Expr
@@ -12,22 +10,14 @@ from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.facts import Claim, Definition, offset
 from sgdm.symbolic.drafts.terms import Call, Gradient, Kind, Norm, Sub, kind_of, leaves, stem, stems
 from sgdm.symbolic.judging.repairs.grounds import Doubt, Ground
-from sgdm.symbolic.judging.repairs.page import Page, is_called_gradient, is_sampled, lines_above
-from sgdm.symbolic.judging.repairs.samples import NO_VALUE, inner, is_step_size
+from sgdm.symbolic.judging.repairs.page import Page, is_called_gradient, is_sampled, letter, lines_above
+from sgdm.symbolic.judging.repairs.samples import Values, is_step_size
 from sgdm.symbolic.printing import plain
 
 _MOST_REPLACEMENTS = 6
 
 
-def guessed_grounds(page: Page) -> list[Ground]:
-    found: list[Ground] = []
-    for source in (_replacements, _vanishing_products):
-        with suppress(*NO_VALUE):
-            found += source(page)
-    return [replace(ground, doubt=Doubt.GUESSED) for ground in found]
-
-
-def _replacements(page: Page) -> Iterator[Ground]:
+def replacements(page: Page) -> Iterator[Ground]:
     """A name that is new on the right takes the place of something that has gone, as R does of ‖x − y‖."""
     before, after = page.before, page.claim.statement.rhs
     gone = {x for x in (*leaves(before), *before.atoms(Norm)) if not after.has(x)}
@@ -37,25 +27,23 @@ def _replacements(page: Page) -> Iterator[Ground]:
     if len(pairs) > _MOST_REPLACEMENTS or stems(before).isdisjoint(stems(after)):
         return
     for old, name in pairs:
-        change = page.at.of(before.xreplace({old: name})) - page.at.of(before)
-        if isinstance(old, Norm):
-            yield Ground(change, f"{plain.text(old)} <= {plain.text(name)}")
-        else:
-            yield Ground(change, f"the change of {plain.text(old)} to {plain.text(name)}", is_equation=True)
+        if not isinstance(old, Norm):
+            words = f"the change of {plain.text(old)} to {plain.text(name)}"
+            yield Ground(_change(page, old, name), words, is_equation=True, doubt=Doubt.GUESSED)
+            continue
+        # Authors write both ‖g‖ ≤ G and ‖g‖² ≤ G, but σ is never a variance.
+        for power in (1,) if letter(name) == "sigma" else (1, 2):
+            change = _change(page, old, sympy.root(name, power))
+            yield Ground(change, f"{plain.text(old**power)} <= {plain.text(name)}", doubt=Doubt.GUESSED)
+
+
+def _change(page: Page, old: Expr, new: Expr) -> Values:
+    return page.at.of(page.before.xreplace({old: new})) - page.at.of(page.before)
 
 
 def _may_replace(old: Expr, name: Expr) -> bool:
     is_value = type(old) is Call and terms.is_scalar(old)
     return kind_of(old) == kind_of(name) and stem(name) not in stems(old) and not is_value
-
-
-def _vanishing_products(page: Page) -> Iterator[Ground]:
-    """As in E‖u + v‖² = E‖u‖² + E‖v‖²."""
-    statement = page.claim.statement
-    if statement.has(terms.Expectation) and not statement.has(terms.Inner, terms.Times):
-        inside = sorted({norm.args[0] for norm in statement.rhs.atoms(Norm)}, key=str)
-        for u, v in combinations((page.at.of(x) for x in inside if kind_of(x) == Kind.VECTOR), 2):
-            yield Ground(inner(u, v), "a cross term of mean zero", is_equation=True)
 
 
 def gradient_step(claim: Claim) -> Definition | None:

@@ -4,7 +4,7 @@ Any edit that weakens an inequality enough makes it follow, and says nothing. So
 is tight: no other multiples of the same grounds give the step as it is written.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -18,7 +18,7 @@ from sgdm.symbolic.judging.repairs.candidates import Candidate
 from sgdm.symbolic.judging.repairs.cones import Span
 from sgdm.symbolic.judging.repairs.edits import Edit, edits
 from sgdm.symbolic.judging.repairs.grounds import Doubt, Ground, instances
-from sgdm.symbolic.judging.repairs.guesses import gradient_step, guessed_grounds
+from sgdm.symbolic.judging.repairs.guesses import gradient_step, replacements
 from sgdm.symbolic.judging.repairs.page import Page
 from sgdm.symbolic.judging.repairs.samples import NO_VALUE
 from sgdm.symbolic.judging.repairs.settings import settings_for
@@ -65,7 +65,7 @@ def _attempts(claim: Claim, restatements: tuple[Fact, ...]) -> Iterator[Sifted]:
         name = f"{plain.text(rule.head)} = {plain.text(rule.value)}"
         guessed = (replace(x, grounds=(name, *x.grounds), doubt=Doubt.GUESSED) for x in result.candidates)
         yield replace(result, candidates=tuple(guessed))
-    for source in (partial(_restated, restatements), guessed_grounds):
+    for source in (partial(_restated, restatements), replacements):
         if sieve.add(source):
             yield sieve.result()
 
@@ -85,9 +85,9 @@ class _Sieve:
         self.usual, self.wide = Trial(claim, settings.usual), Trial(claim, settings.wide)
         self.likely = [self.usual] if settings.edge is None else [self.usual, Trial(claim, settings.edge)]
 
-    def add(self, source: Callable[[Page], list[Ground]]) -> bool:
+    def add(self, source: Callable[[Page], Iterable[Ground]]) -> bool:
         """Add more grounds, and tell whether there were any."""
-        more = {trial: source(trial.page) for trial in (*self.likely, self.wide)}
+        more = {trial: list(source(trial.page)) for trial in (*self.likely, self.wide)}
         for trial, grounds in more.items():
             if grounds:
                 trial.add(grounds)

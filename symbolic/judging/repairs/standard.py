@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations, permutations, product
 
 import numpy as np
+import sympy
 from sympy import Expr
 
 from sgdm.symbolic.drafts import terms
@@ -22,7 +23,15 @@ _MOST_NORMS = 8
 
 def standard_grounds(page: Page) -> list[Ground]:
     found: list[Ground] = []
-    for source in (_of_functions, _of_norms, _young, _of_sums, _unbiasedness, _expected_smoothness):
+    for source in (
+        _of_functions,
+        _of_norms,
+        _young,
+        _of_sums,
+        _unbiasedness,
+        _uncorrelated,
+        _expected_smoothness,
+    ):
         with suppress(*NO_VALUE):
             found += source(page)
     return [replace(ground, doubt=Doubt.STANDARD) for ground in found]
@@ -158,6 +167,22 @@ def _unbiasedness(page: Page) -> Iterator[Ground]:
         for vector in page.vectors:
             if not any(is_same(vector, x) for x in (estimate, error, -error)):
                 yield Ground(inner(error, vector), "unbiasedness", is_equation=True)
+
+
+def _uncorrelated(page: Page) -> Iterator[Ground]:
+    """As in E‖u + v‖² = E‖u‖² + E‖v‖², and E‖u − v‖² = E‖u‖² − ‖v‖²."""
+    rewritten = sympy.Tuple(page.before, page.claim.statement.rhs)
+    if rewritten.has(terms.Expectation) and not rewritten.has(terms.Inner, terms.Times):
+        for u, v in combinations(page.vectors, 2):
+            if any(_is_sum_of(whole, u, v) for whole in page.vectors if whole is not u and whole is not v):
+                yield Ground(inner(u, v), "a cross term of mean zero", is_equation=True)
+
+
+def _is_sum_of(whole: Values, u: Values, v: Values) -> bool:
+    """Whether it is the same combination of the two at the first few points."""
+    if not len(whole) == len(u) == len(v):
+        return False
+    return bool(np.linalg.matrix_rank(np.stack([x[:3].ravel() for x in (whole, u, v)]), tol=1e-9) < 3)
 
 
 def _expected_smoothness(page: Page) -> Iterator[Ground]:
