@@ -127,7 +127,8 @@ def found_in(text):
 THEOREM = r"""\begin{theorem} We have \[ \|x_N - y\|^2 \le %s \] \end{theorem}
 \begin{proof} By the lemma, \[ \|x_N - y\|^2 \le \frac{C}{N} \|x_0 - y\|^2 \] \end{proof}"""
 CITED = r"""By the lemma, \[ \|u\|^2 %s c \langle u, v \rangle \] and so
-\[ \eta \|u\|^2 + \|v\|^2 \le \eta c \langle u, v \rangle + \|v\|^2 \]"""
+\[ \eta \|u\|^2 + \|v\|^2 \le \eta c \langle u, v \rangle + \|v\|^2 \] Hence
+\[ \eta \|u\|^2 \le \eta c \langle u, v \rangle + \|w\|^2 \]"""
 CHAIN = r"""By the lemma, \begin{align*} \|w\|^2 &\le \|u\|^2 - %s \langle u, v \rangle + \|v\|^2 \\
 &= \|u - v\|^2 \\ &= \|v - u\|^2 + \|u\|^2 - \langle u, u \rangle \end{align*}"""
 NO_RULE = r"We have \[ \|w_{t+1} - y\|^2 = \|w_t - y - \eta \nabla f(w_t)\|%s \]"

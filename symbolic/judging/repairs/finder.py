@@ -2,8 +2,12 @@
 
 from dataclasses import replace
 
+import sympy
+from sympy import Basic
+
 from sgdm.symbolic.drafts.facts import Claim
 from sgdm.symbolic.drafts.steps import Step
+from sgdm.symbolic.judging.agreement import judged_under_every_reading
 from sgdm.symbolic.judging.findings import Examiner, Finding
 from sgdm.symbolic.judging.instances.audit import audited
 from sgdm.symbolic.judging.repairs import sequels
@@ -11,7 +15,7 @@ from sgdm.symbolic.judging.repairs.candidates import Candidate
 from sgdm.symbolic.judging.repairs.edits import Edit
 from sgdm.symbolic.judging.repairs.grounds import Doubt
 from sgdm.symbolic.judging.repairs.sieve import Sifted, sifted
-from sgdm.symbolic.judging.verdicts import judged
+from sgdm.symbolic.judging.rewriting.polynomials import is_on_numbers
 from sgdm.symbolic.printing import plain
 
 _PROVED_WEIGHT, _SEQUEL_WEIGHT = 0.9, 0.5
@@ -32,7 +36,7 @@ class _Search:
         calls: dict[int, tuple[object, ...]] = {
             number: (claim, sequels.restatements(standing, number))
             for number, claim in claims.items()
-            if not self._is_settled(number) and steps[number].cause != "notation" and not claim.reservation
+            if not self._is_settled(number) and steps[number].cause != "notation" and _is_claimed(claim)
         }
         answers = examination.answers("Looking for repairs", sifted, calls)
         self.sifted = {number: answer for number, answer in answers.items() if isinstance(answer, Sifted)}
@@ -40,7 +44,7 @@ class _Search:
     def by_own_edits(self) -> dict[int, Finding]:
         best = {number: self._best(number) for number in self.sifted}
         calls: dict[int, tuple[object, ...]] = {
-            number: (replace(self.claims[number], statement=candidate.edited),)
+            number: (_restated(self.claims[number], candidate.edited),)
             for number, candidate in best.items()
             if candidate and candidate.doubt != Doubt.GUESSED
         }
@@ -91,7 +95,8 @@ class _Search:
         return Finding(f"{edit.in_words()}, {line} would follow exactly from this one.", _SEQUEL_WEIGHT)
 
     def _evidence(self, number: int) -> list[Candidate]:
-        return [x for x in self.sifted.get(number, Sifted()).candidates if x.is_evidence]
+        found = [x for x in self.sifted.get(number, Sifted()).candidates if x.is_evidence]
+        return [x for x in found if x.edit.kind != "relation" or not self.claims[number].reservation]
 
     def _best(self, number: int) -> Candidate | None:
         """The left side of a link stands on the line before, and is not this step's to change."""
@@ -120,8 +125,20 @@ class _Search:
         return is_used or (sequels.goes_on(self.claims, number + 1) and self._follows(number + 1))
 
 
+def _is_claimed(claim: Claim) -> bool:
+    """What follows "we need" is a condition if it is about parameters, and otherwise the aim of a proof."""
+    return not claim.is_ambiguous and not (claim.reservation and is_on_numbers(claim.statement))
+
+
+def _restated(claim: Claim, statement: Basic) -> Claim:
+    readings = tuple(
+        x._replace(claim=x.claim and _restated(x.claim, statement)) for x in claim.other_readings
+    )
+    return replace(claim, statement=statement, as_squares=sympy.false, other_readings=readings)
+
+
 def _proof(claim: Claim) -> Step | None:
-    step = judged(claim)
+    step = judged_under_every_reading(claim)
     return step if step.verdict == "proved" and not audited(claim, step).failure else None
 
 

@@ -76,7 +76,7 @@ class Page:
 
 
 def _beside(side: Expr, at: Samples) -> dict[Expr, set[Expr]]:
-    """Each factor that varies from point to point, and the side's terms in which another such stands by it."""
+    """Each factor that is no parameter, and the side's terms in which another such stands by it."""
     found: dict[Expr, set[Expr]] = {}
     for term in sympy.Add.make_args(side):
         varying = [factor for factor in sympy.Mul.make_args(term) if len(at.of(factor)) > 1]

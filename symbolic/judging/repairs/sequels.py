@@ -54,14 +54,11 @@ def restatements(claims: dict[int, Claim], number: int) -> tuple[Fact, ...]:
 
 
 def sequel(claims: dict[int, Claim], number: int) -> int | None:
-    """The next step that starts a chain, may use this one, and has most of its names."""
+    """The next step that may use this one, and has most of its names. The next link of its chain does not."""
     names = stems(claims[number].statement)
-    for later in range(number + 1, number + 1 + _NEAR):
-        is_start = later in claims and not goes_on(claims, later)
-        if later in claims and _may_use(claims[later], number) and (is_start or later > number + 1):
-            if 2 * len(names & stems(claims[later].statement)) > len(names):
-                return later
-    return None
+    first = number + 1 + goes_on(claims, number + 1)
+    users = (n for n in range(first, number + 1 + _NEAR) if n in claims and _may_use(claims[n], number))
+    return next((n for n in users if 2 * len(names & stems(claims[n].statement)) > len(names)), None)
 
 
 def _may_use(claim: Claim, number: int) -> bool:
@@ -69,7 +66,7 @@ def _may_use(claim: Claim, number: int) -> bool:
 
 
 def edit_that_is_used(claim: Claim, number: int, later: Claim) -> Edit | None:
-    """The edit of step ``number`` from which the later step follows exactly, though not from the step itself."""
+    """An edit of step ``number`` from which the later step follows exactly, as it does not otherwise."""
     with np.errstate(all="ignore"), suppress(*NO_VALUE):
         settings = settings_for(later)
         usual, wide = (_Use(claim, number, later, setting) for setting in (settings.usual, settings.wide))

@@ -31,7 +31,7 @@ _MOST_PARTS = 250  # of a step
 
 @dataclass(frozen=True)
 class Sifted:
-    """Whether a step ``follows`` as it is written, the steps that this ``uses``, and its candidates, best first."""
+    """Whether a step ``follows`` as it is written, which steps it then ``uses``, and its ranked edits."""
 
     follows: bool = False
     uses: frozenset[int] = frozenset()
