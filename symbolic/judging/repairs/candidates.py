@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sympy import Basic, Max, Min
 
+from sgdm.symbolic.drafts.facts import can_be_defined
 from sgdm.symbolic.drafts.terms import Expectation, Inner, Summed, Term, Times, is_scalar, stem
 from sgdm.symbolic.judging.repairs.edits import KINDS, Edit
 from sgdm.symbolic.judging.repairs.grounds import Doubt, Ground
@@ -62,6 +63,8 @@ class Candidate:
             return not self._may_be_dropped_on_purpose()
         if kind == "number" and "strong convexity" in self.grounds:
             return False  # Some define it with μ, and some with μ/2.
+        if kind == "index" and self.edited.is_Equality and can_be_defined(self.edited.lhs) and self.grounds:
+            return False  # It may state a variant of an earlier rule.
         if kind in ("index", "power") and not self.edited.is_Equality and self._may_be_monotone():
             return False
         return bool(self.grounds) or not self.has_slack or not self.edit.is_on_left

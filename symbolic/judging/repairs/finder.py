@@ -7,7 +7,6 @@ from sympy import Basic
 
 from sgdm.symbolic.drafts.facts import Claim
 from sgdm.symbolic.drafts.steps import Step
-from sgdm.symbolic.judging.agreement import judged_under_every_reading
 from sgdm.symbolic.judging.findings import Examiner, Finding
 from sgdm.symbolic.judging.instances.audit import audited
 from sgdm.symbolic.judging.repairs import sequels
@@ -16,6 +15,7 @@ from sgdm.symbolic.judging.repairs.edits import Edit
 from sgdm.symbolic.judging.repairs.grounds import Doubt
 from sgdm.symbolic.judging.repairs.sieve import Sifted, sifted
 from sgdm.symbolic.judging.rewriting.polynomials import is_on_numbers
+from sgdm.symbolic.judging.verdicts import proof
 from sgdm.symbolic.printing import plain
 
 _PROVED_WEIGHT, _SEQUEL_WEIGHT = 0.9, 0.5
@@ -44,15 +44,15 @@ class _Search:
     def by_own_edits(self) -> dict[int, Finding]:
         best = {number: self._best(number) for number in self.sifted}
         calls: dict[int, tuple[object, ...]] = {
-            number: (_restated(self.claims[number], candidate.edited),)
+            number: (self.claims[number], candidate.edited)
             for number, candidate in best.items()
             if candidate and candidate.doubt != Doubt.GUESSED
         }
         proofs, found = self.examination.answers("Proving repairs", _proof, calls), {}
         for number, candidate in best.items():
-            proof = proofs.get(number)
-            if candidate and isinstance(proof, Step):
-                found[number] = _proved(candidate, proof, self.steps[number])
+            repaired = proofs.get(number)
+            if candidate and isinstance(repaired, Step):
+                found[number] = _proved(candidate, repaired, self.steps[number])
             elif candidate and not candidate.needs_proof:
                 found[number] = _unproved(candidate)
         return found
@@ -106,7 +106,8 @@ class _Search:
         return next((x for x in usable if not (is_link and x.edit.is_on_left)), None)
 
     def _is_settled(self, number: int) -> bool:
-        return self.steps[number].verdict == "proved" or self.steps[number].cause == "earlier line"
+        step = self.steps[number]
+        return step.verdict == "proved" or step.cause == "earlier line" or step.holds_by_convention
 
     def _follows(self, number: int) -> bool:
         return number in self.claims and (
@@ -130,20 +131,18 @@ def _is_claimed(claim: Claim) -> bool:
     return not claim.is_ambiguous and not (claim.reservation and is_on_numbers(claim.statement))
 
 
-def _restated(claim: Claim, statement: Basic) -> Claim:
-    readings = tuple(
-        x._replace(claim=x.claim and _restated(x.claim, statement)) for x in claim.other_readings
+def _proof(claim: Claim, statement: Basic) -> Step | None:
+    """A proof of the statement in the claim's place, under each reading. It may use the conventions."""
+    first, *others = (
+        replace(reading, statement=statement, as_squares=sympy.false)
+        for reading in (claim, *(other for _, other in claim.other_readings if other))
     )
-    return replace(claim, statement=statement, as_squares=sympy.false, other_readings=readings)
+    step = proof(first)
+    return step if step and all(map(proof, others)) and not audited(first, step).failure else None
 
 
-def _proof(claim: Claim) -> Step | None:
-    step = judged_under_every_reading(claim)
-    return step if step.verdict == "proved" and not audited(claim, step).failure else None
-
-
-def _proved(candidate: Candidate, proof: Step, step: Step) -> Finding:
-    further = [text for text in proof.assumptions if text not in step.assumptions]
+def _proved(candidate: Candidate, repaired: Step, step: Step) -> Finding:
+    further = [text for text in repaired.assumptions if text not in step.assumptions]
     given = f", given {' and '.join(further)}" if further else ""
     evidence = f"{candidate.edit.in_words()}, the step is proved{given}."
     return Finding(evidence, _PROVED_WEIGHT, plain.text(candidate.edited))

@@ -68,6 +68,7 @@ def instances(fact: Fact, page: Page) -> Iterator[Ground]:
     general = sorted(fact.general & fact.statement.free_symbols, key=str)
     choices = [_choices(x, fact, page) for x in general]
     statements = [version.statement for version in (fact, *consequences.squared(fact))]
+    name = fact.text.removeprefix("the hypotheses of ").removesuffix(" hold here") or "what you assume"
     for chosen in islice(product(*choices), MOST_INSTANCES):
         at = page.at.given(dict(zip(general, chosen, strict=True)))
         for values in map(at.excess, statements):
@@ -75,7 +76,6 @@ def instances(fact: Fact, page: Page) -> Iterator[Ground]:
                 continue  # It is about parameters, which the setting has chosen.
             products = [inner(values, v) for v in page.vectors if v.shape == values.shape]
             for version in (values, *products):
-                name = fact.text or "what you assume"
                 yield Ground(version, name, bool(fact.statement.is_Equality), steps=fact.steps)
 
 

@@ -14,6 +14,7 @@ import sympy
 from sympy import Basic
 
 from sgdm.symbolic.drafts.facts import Claim, Fact
+from sgdm.symbolic.drafts.terms import leaves
 from sgdm.symbolic.judging.repairs.candidates import Candidate
 from sgdm.symbolic.judging.repairs.cones import Span
 from sgdm.symbolic.judging.repairs.edits import Edit, edits
@@ -142,5 +143,7 @@ def _size(term: Basic) -> int:
 
 
 def _is_trivial(edit: Edit, statement: Basic, edited: Basic) -> bool:
-    """It makes both sides the same, or adds a term only to cancel one."""
-    return bool(edited.lhs == edited.rhs) or (edit.kind == "lost term" and _size(edited) <= _size(statement))
+    """It makes both sides the same, or makes two terms of one side cancel."""
+    before, after = (sum(1 for _ in leaves(version)) for version in (statement, edited))
+    cancels = after < before and edit.kind not in ("factor", "extra term", "power")
+    return cancels or bool(edited.lhs == edited.rhs)
