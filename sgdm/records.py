@@ -10,7 +10,7 @@ from sgdm._version import __version__
 from sgdm.numeric.model import Problem
 from sgdm.numeric.recipes import described
 from sgdm.output.results import Recorded
-from sgdm.symbolic.optimisers.methods import name_of
+from sgdm.symbolic.optimisers.methods import heavy_ball, name_of
 from sgdm.symbolic.optimisers.rules import Method, UpdateRule, in_pytorch_units, text_to_type
 
 P = ParamSpec("P")
@@ -46,6 +46,8 @@ def with_record(result: R, call: str, arguments: Mapping[str, Any]) -> R:
         for name in {"signal", "noise"}.difference(given["problem"].strengths):
             del given[name]
     inputs = {name: _text(x) if name in _TEXTS else _argument(x) for name, x in given.items()}
+    if call == "check" and "rule" not in given:  # To give the default rule would also assume its ranges.
+        inputs["rule"] = _rule(heavy_ball) | {"is_default": True}
     vars(result)["_record"] = {"version": __version__, "inputs": {"call": call, **inputs}}
     return result
 
@@ -54,8 +56,7 @@ def _argument(value: object) -> object:
     if isinstance(value, Problem):
         return value.recipe
     if isinstance(value, UpdateRule):
-        rule, typed = {"name": name_of(value), "text": value.text, "step": value.step}, text_to_type(value)
-        return rule if typed == value.text else rule | {"text_to_type": typed}
+        return _rule(value)
     if isinstance(value, Method):
         values = {**value.parameters, **value.schedules, **in_pytorch_units(value)}
         return {"rule": _argument(value.rule), "values": described(values)}
@@ -64,6 +65,12 @@ def _argument(value: object) -> object:
     if isinstance(value, tuple | list) and value and isinstance(value[0], UpdateRule):
         return {"rule": _argument(value[0]), "values": described(value[1])}
     return described(value)
+
+
+def _rule(rule: UpdateRule) -> dict[str, object]:
+    record: dict[str, object] = {"name": name_of(rule), "text": rule.text, "step": rule.step}
+    typed = text_to_type(rule)
+    return record if typed == rule.text else record | {"text_to_type": typed}
 
 
 def _text(value: object) -> object:

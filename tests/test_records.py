@@ -25,6 +25,8 @@ def rebuilt(value):
     if "call" in parts:
         listed = [*parts.pop("chain", ()), *parts.pop("ids", ())]
         return attrgetter(parts.pop("call"))(sgdm)(*listed, **parts)
+    if "is_default" in parts:
+        return None
     if "text" in parts:
         return (
             getattr(sgdm, parts["name"]) if parts["name"] else sgdm.UpdateRule(parts["text"], parts["step"])
