@@ -56,6 +56,8 @@ proved     We compare the Hessians. \[ (G + H)^2 = G^2 + GH + HG + H^2 \]
 undecided  For the root $u$ we have \[ u^2 \ge 0 \]
 proved     For the root $u$ we have \[ (u + 1)^2 = u^2 + 2u + 1 \]
 proved     For the root $u > 1$ we have \[ u^2 \ge 1 \]
+undecided  Let $\lambda$ be an eigenvalue of the step. Then \[ |\lambda|^2 = \lambda^2 \]
+proved     Let $\lambda$ be an eigenvalue of the Hessian. Roots may be complex. \[ |\lambda|^2 = \lambda^2 \]
 undecided  We work over the complex numbers. \[ |a|^2 = a^2 \]
 undecided  The weight $a$ never exceeds one. Then \[ a - 1 \le 0 \]
 undecided  Take a probability $p$. Then \[ p(1 - p) \ge 0 \]
@@ -93,6 +95,11 @@ def test_a_verdict_holds_under_every_reading(case):
 )
 def test_a_declaration_settles_a_reading(declared, draft, verdict):
     assert sgdm.check(f"% sgdm: {declared}\n{draft}").verdict == verdict
+
+
+def test_what_the_words_call_an_iterate_is_one():
+    (step,) = sgdm.check(r"Let $x^k$ be the $k$-th iterate. Then \[ x^{k+1} x^k = x^k x^{k+1} \]").steps
+    assert (step.verdict, step.left) == ("proved", "x_k*x_{k+1}")
 
 
 def test_a_declared_reading_ends_with_its_block():

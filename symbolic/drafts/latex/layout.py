@@ -97,8 +97,7 @@ def _respelt(token: Token, stream: Stream) -> list[Token]:
         length = re.match(r"-?[\d.]+(pt|mu|em|ex|cm|mm|in)", "".join(x.text for x in stream.ahead(12)))
         return [] if length and stream.take(*length[0]) else [token]
     if token.text in (r"\because", r"\therefore"):
-        word = "because" if token.text == r"\because" else "therefore"
-        return [token.reading(r"\text"), *braced([token.reading(word)], token)]
+        return [token.reading(r"\text"), *braced([token.reading(token.text[1:])], token)]
     if token.text in (r"\tilde", r"\hat", r"\bar") and (
         stream.take("{", r"\nabla", "}") or stream.take(r"\nabla")
     ):

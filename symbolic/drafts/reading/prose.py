@@ -127,7 +127,7 @@ def near(sentence: Sentence, pattern: str) -> Iterator[tuple[int, str]]:
     slots = r"(?:⟦\d+⟧(?:,? and |, | )?)+"
     for found in re.finditer(pattern, text, re.IGNORECASE):
         before = re.search(
-            rf"({slots})(?:[\w,-]+ ){{0,4}}$", text[max(found.start() - 100, 0) : found.start()]
+            rf"({slots})(?:[\w,-]+ |⟦\d+⟧-?th ){{0,4}}$", text[max(found.start() - 100, 0) : found.start()]
         )
         after = re.match(rf" (?:(?!of\b)\w+ )?({slots})", text[found.end() :])
         for listed in (before, after):

@@ -106,10 +106,10 @@ class Usage:
         if self._says(_COMPLEX) or has_conjugate:
             names |= self._named(_COMPLEX) | {"z"}
         if self._says(_COMPLEX) or not self._says(_REAL_SPECTRUM):
-            names |= self._named("eigenvalues?") - self._real_eigenvalues
+            names |= self._named("eigenvalues?")
         if self._says(_ALL_COMPLEX):
             names |= stems(*self.statements) - terms.INDEX_LETTERS
-        return names - self.kinds.declared - self._ordered
+        return names - self.kinds.declared - self._ordered - self._real_eigenvalues
 
     @property
     def _real_eigenvalues(self) -> set[str]:
@@ -123,11 +123,13 @@ class Usage:
 
     @property
     def _ordered(self) -> set[str]:
-        """The names that the text puts beside < or ≤, which are therefore real."""
+        """The names in the text's own inequalities, outside any modulus, which are therefore real."""
         formulas = (formula for s in self.sentences for formula in s.formulas if not formula.displayed)
         links = (link for formula in formulas for chain in formula.chains for link in chain.links())
         sides = (self.read(side) for left, sign, right in links if sign[0] in "<>" for side in (left, right))
-        return {stem(side) for side in sides if side is not None}
+        return set(
+            stems(*(side for side in sides if side is not None and not side.has(terms.Bars, terms.Norm)))
+        )
 
     # What the draft shows
 
