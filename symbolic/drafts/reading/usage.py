@@ -104,7 +104,9 @@ class Usage:
         names = self._named(_ROOTS)
         has_conjugate = {"z_bar", "z_star"} & stems(*self.statements)
         if self._says(_COMPLEX) or has_conjugate:
-            names |= self._named(_COMPLEX) | {"z"}
+            subscripted = sympy.Tuple(*self.statements).atoms(Sub)
+            sequences = {stem(name) for name in subscripted if not name.args[1].is_Atom}
+            names |= self._named(_COMPLEX) | ({"z"} - sequences)
         if self._says(_COMPLEX) or not self._says(_REAL_SPECTRUM):
             names |= self._named("eigenvalues?")
         if self._says(_ALL_COMPLEX):
