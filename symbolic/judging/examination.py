@@ -16,6 +16,7 @@ from typing import Self
 from sgdm.symbolic.drafts.facts import Claim, Fact
 from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.judging.agreement import judged_under_every_reading
+from sgdm.symbolic.judging.consistency import finder as consistency
 from sgdm.symbolic.judging.findings import Answer, Finding, SlipFinder
 from sgdm.symbolic.judging.instances import finder as instances
 from sgdm.symbolic.judging.instances.audit import Audit, audited
@@ -26,7 +27,7 @@ from sgdm.symbolic.provers.pool import ProverPool
 # Up to this many steps are judged in turn, each with the verdicts on those before it.
 _FEW = 12
 # The cheapest comes first.
-_SLIP_FINDERS: tuple[SlipFinder, ...] = (repairs.findings, instances.findings)
+_SLIP_FINDERS: tuple[SlipFinder, ...] = (consistency.findings, repairs.findings, instances.findings)
 
 
 class Examination:
