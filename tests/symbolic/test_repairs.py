@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 import sgdm
 from sgdm.checking import read
+from sgdm.symbolic.drafts.terms import relation
 from sgdm.symbolic.judging.repairs.finder import findings
 from sgdm.symbolic.judging.repairs.sieve import sifted
-from sgdm.symbolic.printing import plain
 
 RULE = r"Let $x_{k+1} = x_k - \eta g_k$ with $\eta > 0$. "
 
@@ -19,7 +19,7 @@ def claims(text):
 
 def evidence(text):
     """The likeliest edit of the last step that counts against it, if there is one."""
-    return next((x for x in sifted(claims(text)[-1]).candidates if x.is_evidence), None)
+    return next((x for x in sifted(claims(text)[-1]).suggestions if x.is_evidence), None)
 
 
 EXPANSION = RULE + r"Then \[ \|x_{k+1} - y\|^2 = %s \]"
@@ -59,9 +59,9 @@ def test_the_edit_undoes_the_slip(draft, right, wrong, grounds):
     found = evidence(draft % RIGHT[draft].replace(right, wrong))
     assert found.grounds == grounds
     if wrong:
-        assert found.edited == claims(draft % RIGHT[draft])[-1].statement
+        assert relation(*found.edited) == claims(draft % RIGHT[draft])[-1].statement
     else:
-        assert plain.text(found.edit.new.args[-1]) == "norm(eta*g_k)^2"
+        assert found.words == "With the term norm(eta*g_k)^2 added on the right"
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_a_wrong_cross_term_is_mended(a, b, slip):
         return rf"\[ \|{a}u + {b}v\|^2 = {a * a}\|u\|^2 {cross:+}\langle u, v \rangle + {b * b}\|v\|^2 \]"
 
     assert evidence(square(2 * a * b)) is None
-    assert evidence(square(slip * 2 * a * b)).edited == claims(square(2 * a * b))[0].statement
+    assert relation(*evidence(square(slip * 2 * a * b)).edited) == claims(square(2 * a * b))[0].statement
 
 
 def test_check_reports_repairs_and_patterns():
@@ -102,14 +102,16 @@ def test_check_reports_repairs_and_patterns():
         r"Let $f$ be $L$-smooth, and assume that $f(x) \approx f(y)$. "
         + DESCENT % RIGHT[DESCENT].replace("{2}", "{4}")
         + r" Also \[ h(u) \ge h(v) - \langle \nabla h(v), u - v \rangle \]"
+        + r" and \[ \|z\|^2 \le 0 \]"
         + r" and \[ \|a + b\|^2 = \|a\|^2 + \langle a, b \rangle + \|b\|^2 \]"
     ).steps
-    assert [step.verdict for step in steps] == ["suspect", "suspect", "refuted"]
+    assert [step.verdict for step in steps] == ["suspect", "suspect", "refuted", "refuted"]
     assert steps[0].repair.endswith("L*norm(y - x)^2/2")
     assert "the step is proved, given f is L-smooth" in steps[0].evidence
     assert steps[1].repair is None
     assert "convexity" in steps[1].evidence
-    assert "2*inner(a, b)" in steps[2].repair
+    assert steps[2].repair == "norm(z)^2 >= 0"
+    assert "2*inner(a, b)" in steps[3].repair
 
 
 class InThisProcess:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sympy import Basic, Max, Min
+from sympy import Basic, Expr, Max, Min
 
 from sgdm.symbolic.drafts.facts import can_be_defined
 from sgdm.symbolic.drafts.terms import Expectation, Inner, Summed, Term, Times, is_scalar, stem
@@ -16,11 +16,31 @@ _FRACTIONS = ("beta", "theta", "rho", "q", "p", "a", "c", "delta", "epsilon")
 
 
 @dataclass(frozen=True)
+class Suggestion:
+    """A `Candidate` as it leaves the provers' process. A formula would be simplified on the way.
+
+    So ``edited`` is in parts: a side, a sign and a side. The ``words`` name the edit, and ``words_above`` name
+    it as an edit of the line before.
+    """
+
+    words: str
+    words_above: str
+    edited: tuple[Expr, str, Expr]
+    is_on_left: bool
+    grounds: tuple[str, ...]
+    doubt: Doubt
+    steps: frozenset[int]
+    is_evidence: bool
+    needs_proof: bool
+
+
+@dataclass(frozen=True)
 class Candidate:
     """``edited`` follows from the ``grounds``, which are named, and from some slack if it ``has_slack``.
 
     ``doubt`` is that of the most doubtful of them, and ``steps`` are the earlier steps among them. The step
-    ``is_usually_true`` if it follows as it is written while its parameters have their usual sizes.
+    ``is_usually_true`` if it follows as it is written while its parameters have their usual sizes, and the
+    edit ``is_at_edge`` if it is tight only for the largest step size.
     """
 
     edit: Edit
@@ -44,10 +64,25 @@ class Candidate:
             is_usually_true,
         )
 
+    def suggestion(self) -> Suggestion:
+        edit, edited = self.edit, self.edited
+        return Suggestion(
+            edit.in_words(is_on_left=edit.is_on_left),
+            edit.in_words(is_on_left=False),
+            (edited.lhs, edited.rel_op, edited.rhs),
+            edit.is_on_left,
+            self.grounds,
+            self.doubt,
+            self.steps,
+            self.is_evidence,
+            self.needs_proof,
+        )
+
     def rank(self) -> tuple[int, ...]:
         """The least is the likeliest."""
         edit = self.edit
-        return self.has_slack, self.doubt, len(self.grounds), edit.is_on_left, KINDS.index(edit.kind)
+        strength = not self.is_evidence, self.has_slack, self.doubt, len(self.grounds)
+        return *strength, edit.is_on_left, KINDS.index(edit.kind)
 
     @property
     def is_evidence(self) -> bool:
@@ -73,7 +108,7 @@ class Candidate:
         """Steps shrink, values fall, and β² ≤ β, often without a word."""
         old = self.edit.old
         if self.edit.kind == "power":
-            base = (self.edit.new.args[0] if self.edit.new.is_Mul else old).as_base_exp()[0]
+            base = self.edit.operand.as_base_exp()[0]
             is_fraction = base.is_Add or letter(base) in _FRACTIONS
             return self.is_usually_true and (is_fraction or not self.grounds)
         is_explained = self.grounds and self.doubt != Doubt.GUESSED
@@ -85,7 +120,7 @@ class Candidate:
             return True
         if edit.kind == "factor":
             return not is_equation or self.doubt == Doubt.GUESSED
-        lost = edit.new.args[-1]
+        lost = edit.operand
         if not is_scalar(lost):
             return "unbiasedness" in self.grounds
         # A product may vanish in expectation, and a sum may vanish as a whole.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import sympy
 from sympy import Basic, Expr, Rational
@@ -12,18 +12,9 @@ from sgdm.symbolic.drafts.terms import Call, Kind, Norm, Sub, is_scalar, kind_of
 from sgdm.symbolic.judging.rewriting.polynomials import is_on_numbers
 from sgdm.symbolic.printing import plain
 
-EditKind = Literal["relation", "sign", "number", "power", "index", "factor", "lost term", "extra term"]
 # The likeliest comes first.
-KINDS: tuple[EditKind, ...] = (
-    "relation",
-    "sign",
-    "number",
-    "power",
-    "index",
-    "factor",
-    "lost term",
-    "extra term",
-)
+EditKind = Literal["relation", "sign", "number", "power", "index", "factor", "lost term", "extra term"]
+KINDS: tuple[EditKind, ...] = get_args(EditKind)
 
 _MOST_PARAMETERS = 6
 
@@ -51,15 +42,21 @@ class Edit:
     def applied(self, statement: Basic) -> Basic:
         return _replaced(statement, self.path, self._simplified(), evaluate=True)
 
-    def in_words(self) -> str:
+    @property
+    def operand(self) -> Expr:
+        """The term that it adds, the factor that it puts in, or the base whose power it changes."""
+        return self.new.args[-1 if self.kind == "lost term" else 0]
+
+    def in_words(self, *, is_on_left: bool) -> str:
+        """The side is given, as the left side of a chain's link is the right side of the line before."""
         if self.kind == "relation":
             return f"With {self.new.rel_op} in place of {self.old.rel_op}"
         old, new = plain.text(self.old), plain.text(self._simplified())
-        side = "on the left" if self.is_on_left else "on the right"
+        side = "on the left" if is_on_left else "on the right"
         if self.kind == "extra term":
             return f"Without the term {old} {side}"
         if self.kind == "lost term" and len(self.path) == 1:
-            return f"With the term {plain.text(self.new.args[-1])} added {side}"
+            return f"With the term {plain.text(self.operand)} added {side}"
         return f"With {new} in place of {old} {side}"
 
     def _simplified(self) -> Basic:
@@ -91,7 +88,7 @@ def _restored(right: Expr, sources: Basic) -> Iterator[Edit]:
     summands = {term for term in summands if not term.is_number}
     vectors = (term for term in summands if term.is_Mul and kind_of(term) == Kind.VECTOR)
     squares = {Norm(-term if term.could_extract_minus_sign() else term) ** 2 for term in vectors}
-    factors = {x for term in sources.atoms(sympy.Mul) for x in term.args if x.is_Add and is_on_numbers(x)}
+    factors = {x for term in sources.atoms(sympy.Mul) for x in term.args if x.as_base_exp()[0].is_Add}
     optima = sorted((x for x in sources.free_symbols if x.name.endswith("star")), key=str)
     for path, part in _places(right, (1,)):
         is_summand = len(path) == 1 or part.is_Add or isinstance(part, Call | Sub | terms.VectorName)
@@ -103,7 +100,7 @@ def _restored(right: Expr, sources: Basic) -> Iterator[Edit]:
                 least = Call(part.args[0], optimum, *part.args[2:])
                 yield Edit("lost term", path, part, sympy.Add(part, -least, evaluate=False))
     for place, term in enumerate(sympy.Add.make_args(right)):
-        for factor in sorted(factors, key=str):
+        for factor in sorted(filter(is_on_numbers, factors), key=str):
             path = (1, place) if right.is_Add else (1,)
             yield Edit("factor", path, term, sympy.Mul(factor, term, evaluate=False))
 

@@ -7,11 +7,11 @@ from sympy import Basic
 
 from sgdm.symbolic.drafts.facts import Claim
 from sgdm.symbolic.drafts.steps import Step
+from sgdm.symbolic.drafts.terms import relation
 from sgdm.symbolic.judging.findings import Examiner, Finding
 from sgdm.symbolic.judging.instances.audit import audited
 from sgdm.symbolic.judging.repairs import sequels
-from sgdm.symbolic.judging.repairs.candidates import Candidate
-from sgdm.symbolic.judging.repairs.edits import Edit
+from sgdm.symbolic.judging.repairs.candidates import Suggestion
 from sgdm.symbolic.judging.repairs.grounds import Doubt
 from sgdm.symbolic.judging.repairs.sieve import Sifted, sifted
 from sgdm.symbolic.judging.rewriting.polynomials import is_on_numbers
@@ -24,7 +24,8 @@ _WEIGHTS = {Doubt.READ: 0.8, Doubt.STANDARD: 0.7, Doubt.GUESSED: 0.5}
 
 def findings(examination: Examiner, claims: dict[int, Claim], steps: dict[int, Step]) -> dict[int, Finding]:
     """The findings against undecided steps, and the repairs of refuted ones."""
-    search = _Search(examination, claims, steps)
+    relations = {number: claim for number, claim in claims.items() if claim.statement.is_Relational}
+    search = _Search(examination, relations, steps)
     found = search.by_next_links() | search.by_sequels() | search.by_own_edits()
     return {number: finding for number, finding in found.items() if not search.is_echo(number, found)}
 
@@ -44,17 +45,17 @@ class _Search:
     def by_own_edits(self) -> dict[int, Finding]:
         best = {number: self._best(number) for number in self.sifted}
         calls: dict[int, tuple[object, ...]] = {
-            number: (self.claims[number], candidate.edited)
-            for number, candidate in best.items()
-            if candidate and candidate.doubt != Doubt.GUESSED
+            number: (self.claims[number], relation(*suggestion.edited))
+            for number, suggestion in best.items()
+            if suggestion and suggestion.doubt != Doubt.GUESSED
         }
         proofs, found = self.examination.answers("Proving repairs", _proof, calls), {}
-        for number, candidate in best.items():
+        for number, suggestion in best.items():
             repaired = proofs.get(number)
-            if candidate and isinstance(repaired, Step):
-                found[number] = _proved(candidate, repaired, self.steps[number])
-            elif candidate and not candidate.needs_proof:
-                found[number] = _unproved(candidate)
+            if suggestion and isinstance(repaired, Step):
+                found[number] = _proved(suggestion, repaired, self.steps[number])
+            elif suggestion and not suggestion.needs_proof:
+                found[number] = _unproved(suggestion)
         return found
 
     def by_next_links(self) -> dict[int, Finding]:
@@ -62,9 +63,9 @@ class _Search:
         found = {}
         for number in filter(self._is_unexplained, self.sifted):
             link = number + 1
-            edits = [x.edit for x in self._evidence(link) if x.edit.is_on_left and not x.needs_proof]
+            edits = [x for x in self._evidence(link) if x.is_on_left and not x.needs_proof]
             if edits and sequels.goes_on(self.claims, link) and self._is_trusted(link):
-                found[number] = self._needed_by(link, replace(edits[0], path=(1, *edits[0].path[1:])))
+                found[number] = self._needed_by(number, link, edits[0].words_above)
         return found
 
     def by_sequels(self) -> dict[int, Finding]:
@@ -80,30 +81,29 @@ class _Search:
             if self._is_trusted(user)
         }
         answers = self.examination.answers("Comparing with later lines", sequels.edit_that_is_used, calls)
-        return {n: self._needed_by(users[n], edit) for n, edit in answers.items() if isinstance(edit, Edit)}
+        return {n: self._needed_by(n, users[n], edit) for n, edit in answers.items() if isinstance(edit, str)}
 
     def is_echo(self, number: int, found: dict[int, Finding]) -> bool:
         """Whether its edit would only copy the slip of another line."""
         best, others = self._best(number), {n for n, step in self.steps.items() if step.verdict == "suspect"}
         rests_on = set(best.steps if best else ())
-        if sequels.goes_on(self.claims, number) and any(x.edit.is_on_left for x in self._evidence(number)):
+        if sequels.goes_on(self.claims, number) and any(x.is_on_left for x in self._evidence(number)):
             rests_on.add(number - 1)
         return not rests_on.isdisjoint(others | found.keys())
 
-    def _needed_by(self, user: int, edit: Edit) -> Finding:
-        line = sequels.name_of(self.claims[user])
-        return Finding(f"{edit.in_words()}, {line} would follow exactly from this one.", _SEQUEL_WEIGHT)
+    def _needed_by(self, number: int, user: int, edit: str) -> Finding:
+        line = sequels.name_of(self.claims[user], self.claims[number])
+        return Finding(f"{edit}, {line} would follow exactly from this one.", _SEQUEL_WEIGHT)
 
-    def _evidence(self, number: int) -> list[Candidate]:
-        found = [x for x in self.sifted.get(number, Sifted()).candidates if x.is_evidence]
-        return [x for x in found if x.edit.kind != "relation" or not self.claims[number].reservation]
+    def _evidence(self, number: int) -> list[Suggestion]:
+        return [x for x in self.sifted.get(number, Sifted()).suggestions if x.is_evidence]
 
-    def _best(self, number: int) -> Candidate | None:
+    def _best(self, number: int) -> Suggestion | None:
         """The left side of a link stands on the line before, and is not this step's to change."""
         is_refuted = self.steps[number].verdict == "refuted"
-        usable = self.sifted[number].candidates if is_refuted else self._evidence(number)
+        usable = self.sifted[number].suggestions if is_refuted else self._evidence(number)
         is_link = sequels.goes_on(self.claims, number)
-        return next((x for x in usable if not (is_link and x.edit.is_on_left)), None)
+        return next((x for x in usable if not (is_link and x.is_on_left)), None)
 
     def _is_settled(self, number: int) -> bool:
         step = self.steps[number]
@@ -141,14 +141,14 @@ def _proof(claim: Claim, statement: Basic) -> Step | None:
     return step if step and all(map(proof, others)) and not audited(first, step).failure else None
 
 
-def _proved(candidate: Candidate, repaired: Step, step: Step) -> Finding:
+def _proved(suggestion: Suggestion, repaired: Step, step: Step) -> Finding:
     further = [text for text in repaired.assumptions if text not in step.assumptions]
     given = f", given {' and '.join(further)}" if further else ""
-    evidence = f"{candidate.edit.in_words()}, the step is proved{given}."
-    return Finding(evidence, _PROVED_WEIGHT, plain.text(candidate.edited))
+    evidence = f"{suggestion.words}, the step is proved{given}."
+    return Finding(evidence, _PROVED_WEIGHT, plain.text(relation(*suggestion.edited)))
 
 
-def _unproved(candidate: Candidate) -> Finding:
-    grounds = f" from {' and '.join(candidate.grounds)}" if candidate.grounds else ""
-    evidence = f"{candidate.edit.in_words()}, the step would follow exactly{grounds}."
-    return Finding(evidence, _WEIGHTS[candidate.doubt])
+def _unproved(suggestion: Suggestion) -> Finding:
+    grounds = f" from {' and '.join(suggestion.grounds)}" if suggestion.grounds else ""
+    evidence = f"{suggestion.words}, the step would follow exactly{grounds}."
+    return Finding(evidence, _WEIGHTS[suggestion.doubt])

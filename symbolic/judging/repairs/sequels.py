@@ -29,8 +29,9 @@ def goes_on(claims: dict[int, Claim], number: int) -> bool:
     return {number - 1, number} <= claims.keys() and claims[number - 1].step.right == claims[number].step.left
 
 
-def name_of(claim: Claim) -> str:
-    return str(Place(claim.step.line))
+def name_of(claim: Claim, beside: Claim) -> str:
+    step = claim.step
+    return str(Place(step.line) if step.file == beside.step.file else Place(step.line, step.file))
 
 
 def restatements(claims: dict[int, Claim], number: int) -> tuple[Fact, ...]:
@@ -45,10 +46,12 @@ def restatements(claims: dict[int, Claim], number: int) -> tuple[Fact, ...]:
         while goes_on(claims, first):
             first -= 1
         chain = [claims[link].statement for link in range(first, later + 1)]
-        signs = {getattr(link, "rel_op", "!").rstrip("=") for link in chain} - {""}
+        signs = {link.rel_op.rstrip("=") for link in chain} - {""}
         if first > number and signs in (set(), {"<"}, {">"}) and stems(chain[0].lhs) == stems(statement.lhs):
             whole = relation(chain[0].lhs, "".join(signs) + "=", chain[-1].rhs)
-            found.append(Fact(whole, name_of(claims[later]), "line", steps=frozenset([later])))
+            found.append(
+                Fact(whole, name_of(claims[later], claims[number]), "line", steps=frozenset([later]))
+            )
     found.sort(key=lambda fact: len(stems(fact.statement) ^ stems(statement)))
     return tuple(found[:_MOST_RESTATEMENTS])
 
@@ -65,13 +68,14 @@ def _may_use(claim: Claim, number: int) -> bool:
     return any(number in fact.steps for fact in claim.facts)
 
 
-def edit_that_is_used(claim: Claim, number: int, later: Claim) -> Edit | None:
-    """An edit of step ``number`` from which the later step follows exactly, as it does not otherwise."""
+def edit_that_is_used(claim: Claim, number: int, later: Claim) -> str | None:
+    """In words, an edit of step ``number`` that the later step needs, and follows from exactly."""
     with np.errstate(all="ignore"), suppress(*NO_VALUE):
         settings = settings_for(later)
         usual, wide = (_Use(claim, number, later, setting) for setting in (settings.usual, settings.wide))
-        if usual.is_needed() and not (usual.follows_from(None) and wide.follows_from(None)):
-            return min(_used_edits(claim, usual, wide), key=_rank, default=None)
+        if usual.is_needed() and not (usual.follows() and wide.follows()):
+            edit = min(_used_edits(claim, usual, wide), key=_rank, default=None)
+            return edit and edit.in_words(is_on_left=edit.is_on_left)
     return None
 
 
@@ -98,10 +102,11 @@ class _Use:
     def is_needed(self) -> bool:
         return self.others.support(self.trial.written) is None
 
-    def follows_from(self, edit: Edit | None) -> bool:
-        """From the step as it is written; or from the edited step, with nothing to spare."""
-        if edit is None:
-            return self.trial.cone.support(self.trial.written) is not None
+    def follows(self) -> bool:
+        return self.trial.support(self.trial.page.claim.statement) is not None
+
+    def follows_from(self, edit: Edit) -> bool:
+        """From the edited step, with nothing to spare."""
         line = self.trial.excess(edit.sketched(self.statement))
         goal, mine = map(self.others.span.remainder, (self.trial.written, line))
         is_parallel = np.isclose(

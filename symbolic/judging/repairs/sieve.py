@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import sympy
@@ -15,7 +16,7 @@ from sympy import Basic
 
 from sgdm.symbolic.drafts.facts import Claim, Fact
 from sgdm.symbolic.drafts.terms import leaves
-from sgdm.symbolic.judging.repairs.candidates import Candidate
+from sgdm.symbolic.judging.repairs.candidates import Candidate, Suggestion
 from sgdm.symbolic.judging.repairs.cones import Span
 from sgdm.symbolic.judging.repairs.edits import Edit, edits
 from sgdm.symbolic.judging.repairs.grounds import Doubt, Ground, instances
@@ -28,36 +29,42 @@ from sgdm.symbolic.judging.rewriting.unfolding import Unfolding, floors_of
 from sgdm.symbolic.printing import plain
 
 _MOST_PARTS = 250  # of a step
+_MOST_SUGGESTIONS = 8
 
 
 @dataclass(frozen=True)
 class Sifted:
-    """Whether a step ``follows`` as it is written, which steps it then ``uses``, and its ranked edits."""
+    """Whether a step ``follows`` as it is written, which steps it then ``uses``, and its edits, best first."""
 
     follows: bool = False
     uses: frozenset[int] = frozenset()
-    candidates: tuple[Candidate, ...] = ()
+    suggestions: tuple[Suggestion, ...] = ()
 
-    @property
-    def is_conclusive(self) -> bool:
-        return self.follows or any(x.is_evidence and not x.needs_proof for x in self.candidates)
+
+class _Attempt(NamedTuple):
+    """The ``support`` of the step as it is written is None if it does not follow."""
+
+    support: list[Ground] | None
+    candidates: list[Candidate]
 
 
 def sifted(claim: Claim, restatements: tuple[Fact, ...] = ()) -> Sifted:
     """More is guessed about the step only while nothing explains it, as written or edited."""
-    statement, found = claim.statement, Sifted()
-    if getattr(statement, "rel_op", "!=") == "!=" or _size(statement) > _MOST_PARTS:
-        return found
+    if claim.statement.rel_op == "!=" or _size(claim.statement) > _MOST_PARTS:
+        return Sifted()
+    support, found = None, list[Candidate]()
     with np.errstate(all="ignore"), suppress(*NO_VALUE):
-        for result in _attempts(claim, restatements):
-            candidates = sorted((*found.candidates, *result.candidates), key=Candidate.rank)
-            found = replace(result, candidates=tuple(candidates))
-            if found.is_conclusive:
+        for support, candidates in _attempts(claim, restatements):
+            found += candidates
+            if support is not None or any(x.is_evidence and not x.needs_proof for x in found):
                 break
-    return found
+    # An edit that is no evidence can still repair a refuted step, unless it merely weakens it.
+    kept = sorted((x for x in found if x.is_evidence or not x.has_slack), key=Candidate.rank)
+    uses = frozenset[int]().union(*(ground.steps for ground in support or ()))
+    return Sifted(support is not None, uses, tuple(x.suggestion() for x in kept[:_MOST_SUGGESTIONS]))
 
 
-def _attempts(claim: Claim, restatements: tuple[Fact, ...]) -> Iterator[Sifted]:
+def _attempts(claim: Claim, restatements: tuple[Fact, ...]) -> Iterator[_Attempt]:
     sieve = _Sieve(claim)
     yield sieve.result()
     rule = gradient_step(claim)
@@ -65,7 +72,7 @@ def _attempts(claim: Claim, restatements: tuple[Fact, ...]) -> Iterator[Sifted]:
         result = _Sieve(replace(claim, definitions=(*claim.definitions, rule))).result()
         name = f"{plain.text(rule.head)} = {plain.text(rule.value)}"
         guessed = (replace(x, grounds=(name, *x.grounds), doubt=Doubt.GUESSED) for x in result.candidates)
-        yield replace(result, candidates=tuple(guessed))
+        yield _Attempt(result.support, list(guessed))
     for source in (partial(_restated, restatements), replacements):
         if sieve.add(source):
             yield sieve.result()
@@ -82,7 +89,7 @@ def _restated(restatements: tuple[Fact, ...], page: Page) -> list[Ground]:
 class _Sieve:
     def __init__(self, claim: Claim) -> None:
         settings = settings_for(claim)
-        self.statement = claim.statement
+        self.statement, self.is_claimed = claim.statement, not claim.reservation
         self.usual, self.wide = Trial(claim, settings.usual), Trial(claim, settings.wide)
         self.likely = [self.usual] if settings.edge is None else [self.usual, Trial(claim, settings.edge)]
 
@@ -94,18 +101,16 @@ class _Sieve:
                 trial.add(grounds)
         return any(more.values())
 
-    def result(self) -> Sifted:
-        support = self.usual.support(self.statement)
-        uses = frozenset[int]().union(*(ground.steps for ground in support or ()))
-        return Sifted(support is not None, uses, tuple(self._candidates()))
+    def result(self) -> _Attempt:
+        return _Attempt(self.usual.support(self.statement), list(self._candidates()))
 
     @cached_property
     def _edits(self) -> list[tuple[Edit, Basic]]:
         page = self.usual.page
         unfolded = Unfolding(page.claim.definitions).of(page.before, floors_of(self.statement))
-        return [
-            (edit, edit.sketched(self.statement)) for edit in edits(self.statement, [page.before, unfolded])
-        ]
+        every = edits(self.statement, [page.before, unfolded])
+        # What is only required, or supposed, may point either way.
+        return [(x, x.sketched(self.statement)) for x in every if x.kind != "relation" or self.is_claimed]
 
     def _candidates(self) -> Iterator[Candidate]:
         failing = next((x for x in (*self.likely, self.wide) if x.support(self.statement) is None), None)
