@@ -150,3 +150,8 @@ def test_a_step_that_nothing_before_it_explains(draft, right, wrong, words):
     found = found_in(draft % wrong)
     assert list(found) == [1]
     assert words in found[1]
+
+
+def test_a_repair_keeps_the_names_of_the_other_side():
+    wrong = "kernel_norm = gamma*s*(1 + Delta)/((1 - Delta)*(1 + Delta + Omega))"
+    assert sgdm.check(wrong).steps[0].repair.startswith("kernel_norm = gamma*s*(1 - zeta)*(1 + Delta)/")

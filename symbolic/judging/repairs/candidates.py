@@ -19,8 +19,8 @@ _FRACTIONS = ("beta", "theta", "rho", "q", "p", "a", "c", "delta", "epsilon")
 class Suggestion:
     """A `Candidate` as it leaves the provers' process. A formula would be simplified on the way.
 
-    So ``edited`` is in parts: a side, a sign and a side. The ``words`` name the edit, and ``words_above`` name
-    it as an edit of the line before.
+    So ``edited`` is in parts: a side, a sign and a side. The ``words`` name the edit, and ``words_above``
+    name it as an edit of the line before.
     """
 
     words: str

@@ -53,7 +53,7 @@ class _Search:
         for number, suggestion in best.items():
             repaired = proofs.get(number)
             if suggestion and isinstance(repaired, Step):
-                found[number] = _proved(suggestion, repaired, self.steps[number])
+                found[number] = _proved(suggestion, repaired, self.claims[number], self.steps[number])
             elif suggestion and not suggestion.needs_proof:
                 found[number] = _unproved(suggestion)
         return found
@@ -141,11 +141,15 @@ def _proof(claim: Claim, statement: Basic) -> Step | None:
     return step if step and all(map(proof, others)) and not audited(first, step).failure else None
 
 
-def _proved(suggestion: Suggestion, repaired: Step, step: Step) -> Finding:
+def _proved(suggestion: Suggestion, repaired: Step, claim: Claim, step: Step) -> Finding:
     further = [text for text in repaired.assumptions if text not in step.assumptions]
     given = f", given {' and '.join(further)}" if further else ""
     evidence = f"{suggestion.words}, the step is proved{given}."
-    return Finding(evidence, _PROVED_WEIGHT, plain.text(relation(*suggestion.edited)))
+    left, sign, right = suggestion.edited
+    # A side that is not edited keeps the paper's names, which the claim has written out.
+    left_text = step.left if left == claim.statement.lhs else plain.text(left)
+    right_text = step.right if right == claim.statement.rhs else plain.text(right)
+    return Finding(evidence, _PROVED_WEIGHT, f"{left_text} {sign.replace('==', '=')} {right_text}")
 
 
 def _unproved(suggestion: Suggestion) -> Finding:

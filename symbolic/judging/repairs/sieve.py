@@ -34,7 +34,7 @@ _MOST_SUGGESTIONS = 8
 
 @dataclass(frozen=True)
 class Sifted:
-    """Whether a step ``follows`` as it is written, which steps it then ``uses``, and its edits, best first."""
+    """Whether a step ``follows`` as it is written, which steps it then ``uses``, and its ranked edits."""
 
     follows: bool = False
     uses: frozenset[int] = frozenset()
