@@ -18,8 +18,8 @@ from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.judging.agreement import judged_under_every_reading
 from sgdm.symbolic.judging.consistency import finder as consistency
 from sgdm.symbolic.judging.findings import Answer, Finding, SlipFinder
-from sgdm.symbolic.judging.instances import finder as instances
 from sgdm.symbolic.judging.instances.audit import Audit, audited
+from sgdm.symbolic.judging.instances.slips import finder as instances
 from sgdm.symbolic.judging.repairs import finder as repairs
 from sgdm.symbolic.provers.judgement import Judgement
 from sgdm.symbolic.provers.pool import ProverPool

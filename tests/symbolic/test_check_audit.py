@@ -76,6 +76,11 @@ def test_a_right_step_passes_and_a_wrong_one_fails(given, left, right, wrong):
         assert not passed.failure
 
 
+def test_a_mean_counts_zero_eigenvalues():
+    assert "= 0," in audit("s_mean >= s_min").failure
+    assert not audit("s_mean <= s_max").failure
+
+
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.integers(1, 9), st.integers(1, 10**6), st.integers(0, 1))
 def test_rounding_is_no_failure_and_a_wrong_coefficient_is_one(a, b, slip):
@@ -96,7 +101,7 @@ def test_a_prover_that_lies_is_caught(monkeypatch):
 def test_the_evaluator_calls_none_of_sympys_algebra():
     """An import contract cannot tell SymPy's classes from its simplifiers."""
     algebra = {"simplify", "expand", "factor", "cancel", "together", "doit", "evalf", "subs", "diff", "solve"}
-    for path in Path(instances.__file__).parent.glob("*.py"):
+    for path in Path(instances.__file__).parent.rglob("*.py"):
         nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
         used = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
         used |= {node.name for node in nodes if isinstance(node, ast.alias)}

@@ -5,8 +5,8 @@ import pytest
 import sgdm
 from sgdm.checking import read
 from sgdm.symbolic.judging import examination
-from sgdm.symbolic.judging.instances import finder
-from sgdm.symbolic.judging.instances.trial import tried
+from sgdm.symbolic.judging.instances.slips import finder
+from sgdm.symbolic.judging.instances.slips.trial import tried
 from sgdm.symbolic.provers.isolation import Prover
 
 DESCENT = r"Let $f$ be $L$-smooth, and let $x_{k+1} = x_k - \frac1L \nabla f(x_k)$. "

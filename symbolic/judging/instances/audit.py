@@ -12,7 +12,8 @@ from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.judging.instances import analysis
 from sgdm.symbolic.judging.instances.arithmetic import NO_VALUE, Arithmetic, Undefined, shown
 from sgdm.symbolic.judging.instances.fitting import meet
-from sgdm.symbolic.judging.instances.instance import TOP, Instance
+from sgdm.symbolic.judging.instances.instance import Instance
+from sgdm.symbolic.judging.instances.names import TOP
 from sgdm.symbolic.judging.instances.problem import Problem, outside_expectations
 from sgdm.symbolic.judging.instances.wording import failure_in_words
 

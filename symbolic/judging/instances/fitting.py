@@ -10,7 +10,8 @@ from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.facts import Fact
 from sgdm.symbolic.judging.instances.arithmetic import NO_VALUE, Number, Undefined, Value, entries, is_array
 from sgdm.symbolic.judging.instances.evaluation import Scope
-from sgdm.symbolic.judging.instances.instance import TOP, Instance, Key
+from sgdm.symbolic.judging.instances.instance import Instance
+from sgdm.symbolic.judging.instances.names import TOP, Key
 
 _MOST_MOVES = 8
 _MOST_CASES = 80
@@ -23,7 +24,9 @@ def _cases(instance: Instance, fact: Fact, latest: int, points: Sequence[Value])
     every = fact.statement.free_symbols.union(*(guard.free_symbols for guard in fact.provided))
     general = sorted(fact.general & every, key=str)
     choices = [_choices(instance, symbol, latest, points) for symbol in general]
-    modes = instance.modes() if terms.is_per_mode(fact.statement) else [0]
+    modes = range(1)
+    if terms.is_per_mode(fact.statement):
+        modes = instance.nonzero_modes() if fact.role == "convention" else instance.modes()
     for mode, *values in islice(product(modes, *choices), _MOST_CASES):
         scope = Scope(dict(zip(general, values, strict=True)), mode)
         if instance.is_within(fact.provided, scope):

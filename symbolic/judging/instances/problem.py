@@ -169,4 +169,4 @@ def _counters(text: Basic) -> frozenset[str]:
         *(member.args[0] for member in text.atoms(sympy.Contains)),
         *text.atoms(sympy.factorial, sympy.binomial),
     ]
-    return stems(*places)
+    return stems(*places) | {"rank"}

@@ -1,7 +1,8 @@
 """An instance in words."""
 
 from sgdm.symbolic.judging.instances.arithmetic import shown
-from sgdm.symbolic.judging.instances.instance import TOP, Instance
+from sgdm.symbolic.judging.instances.instance import Instance
+from sgdm.symbolic.judging.instances.names import TOP
 
 _MOST_VALUES = 12
 

@@ -1,4 +1,4 @@
-"""What a draft most likely means by names of which nothing was read. A guess needs a neighbour's support."""
+"""What a draft most likely means by names of which nothing was read."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from sgdm.symbolic.drafts.terms import Call, Gradient, Kind, Sub, kind_of, stem
 from sgdm.symbolic.judging.instances.problem import symbol_of
 
 _K, _T = Symbol("k"), Symbol("t")
-_STEP_SIZES = ("eta", "gamma", "alpha", "h")
+STEP_SIZES = ("eta", "gamma", "alpha", "h")
 _CURVATURE_IN_WORDS = {
     "<=": r"(\w+)-smooth|nabla \w+ is Lipschitz (?:continuous )?with constant (\w+)",
     ">=": r"(\w+)-strongly convex",
@@ -41,7 +41,7 @@ def as_usual(claim: Claim) -> Claim:
 
 
 def _is_met_anyway(definition: Definition) -> bool:
-    """There is only one minimiser, and every f_i is f."""
+    """There is only one minimiser, and every f_i is f. One that was not read cannot be run."""
     head, value = definition.head, definition.value
     if value is None or (stem(head).endswith("_star") and kind_of(head) == Kind.VECTOR):
         return True
@@ -76,7 +76,7 @@ def guessed_rules(claim: Claim) -> Iterator[Definition]:
 
 def _step_size(text: Basic) -> Expr | None:
     names = {stem(x): x for x in sorted(terms.leaves(text), key=str) if not isinstance(x, Call)}
-    for name in _STEP_SIZES:
+    for name in STEP_SIZES:
         if name in names and terms.is_scalar(names[name]):
             return Sub(symbol_of(names[name]), _K) if isinstance(names[name], Sub) else names[name]
     return None

@@ -14,10 +14,10 @@ from sgdm.symbolic.drafts.facts import POINTS, Claim, Fact
 from sgdm.symbolic.drafts.terms import Call, Kind, kind_of, stem, stems
 from sgdm.symbolic.judging.instances.arithmetic import NO_VALUE, Arithmetic
 from sgdm.symbolic.judging.instances.fitting import first_unmet, meet
-from sgdm.symbolic.judging.instances.guesses import as_usual, guessed_rules
-from sgdm.symbolic.judging.instances.instance import TOP, Key
+from sgdm.symbolic.judging.instances.names import TOP, Key
 from sgdm.symbolic.judging.instances.problem import Problem
-from sgdm.symbolic.judging.instances.real import SETTINGS, RealInstance
+from sgdm.symbolic.judging.instances.slips.guesses import STEP_SIZES, as_usual, guessed_rules
+from sgdm.symbolic.judging.instances.slips.real import SETTINGS, RealInstance
 from sgdm.symbolic.judging.instances.wording import failure_in_words
 
 # These are slow, and mostly speak of what a small instance cannot show.
@@ -51,7 +51,7 @@ def tried(claim: Claim, following: Basic | None) -> Failure | None:
     if not failing:
         return None
     is_bridged = following is not None and _is_bridged(claim.statement, following, instances)
-    if not trial.is_pinned_down(failing[0], is_bridged=is_bridged):
+    if (claim.reservation and not is_bridged) or not trial.is_pinned_down(failing[0], is_bridged=is_bridged):
         return None
     stubborn = (instance for instance in failing if is_bridged or not trial.is_rescued(instance))
     # A line that fails too shows that the instance is not one that the author means.
@@ -83,6 +83,8 @@ class _Trial:
     """``hypotheses`` and ``lines`` are the facts that speak of the step's ``names``. A remark is a line."""
 
     def __init__(self, claim: Claim) -> None:
+        self.undefined = {stem(d.head) for d in claim.definitions if d.value is None}
+        self.unread = set[str]().union(*(said.names for said in claim.unread if not said.is_claim))
         claim = as_usual(claim)
         guesses = tuple(guessed_rules(claim))
         self.claim = replace(claim, definitions=claim.definitions + guesses)
@@ -97,12 +99,11 @@ class _Trial:
     def _bears(self, fact: Fact, counters: frozenset[str]) -> bool:
         if fact.statement.has(*ANALYTIC):
             return False
+        if fact.role == "convention" or fact.general >= POINTS:
+            return True
         names = stems(fact.statement) - {x.name for x in fact.general}
-        return (
-            fact.role == "convention"
-            or fact.general >= POINTS
-            or bool((names - counters or names) & self.names)
-        )
+        # To share an index is not to speak of the same things, unless the fact is about indices alone.
+        return bool((names - counters or names) & self.names)
 
     def problem(self, facts: Sequence[Fact]) -> Problem:
         return Problem(self.claim, facts, [self.claim.statement])
@@ -128,25 +129,28 @@ class _Trial:
     def is_pinned_down(self, instance: RealInstance, *, is_bridged: bool) -> bool:
         """Whether the instance has the author's meaning for every name that enters or leaves."""
         left, right = (instance.read_by(side) for side in self.statement.args)
-        every, functions = left | right, instance.problem.function_names & self.names
+        instance.read_by(*self.statement.args)
+        functions = set(instance.functions)
+        every = {key for key in left | right if not (key in left & right and self._is_history(key, instance))}
         loose = {key for key in every if not instance.is_settled(key)}
         points = {key for key in every if _is_point(key)}
         if len(points) == 1 and functions:  # The step is about any point.
             loose -= points
         changing = _names(loose & (left ^ right)) - self._constrained()
-        unread = set[str]().union(*(said.names for said in self.claim.unread if not said.is_claim))
+        unread = (_names(loose) | functions) & self.undefined or _names(loose) & self.unread
         has_matrices = any(kind_of(key.symbol) == Kind.MATRIX for key in every)
-        if (
-            changing
-            or _names(loose) & unread
-            or has_matrices
-            or not self._are_objectives(functions, instance)
-        ):
+        if changing or unread or has_matrices or not self._are_objectives(functions, instance):
             return False
         # Of two free points, one may be special to the other, as a minimiser or a projection is.
         are_points_free = self.statement.is_Equality or len(points) < 2 or not points & loose
         is_guess_tested = self.guessed <= stems(*(line.statement for line in self.lines)) | {"g"}
         return is_bridged or (are_points_free and is_guess_tested)
+
+    def _is_history(self, key: Key, instance: RealInstance) -> bool:
+        """Whether a vector or a matrix only shapes the earlier steps of an update rule."""
+        is_named = key.symbol.name in stems(self.statement) or key.symbol in instance.problem.definitions
+        rules = (d.value for d in self.claim.definitions if d.is_recurrence)
+        return not is_named and not terms.is_scalar(key.symbol) and key.symbol.name in stems(*rules)
 
     def _constrained(self) -> frozenset[str]:
         """The names of which a hypothesis says more than a range."""
@@ -162,18 +166,20 @@ class _Trial:
             if isinstance(call, terms.Gradient)
             or (call.args[1] in instance.minimisers() and stem(call).isalpha())
         }
-        free = functions - {symbol.name for symbol in instance.problem.functions}
-        return len(free) <= _MOST_FUNCTIONS and free <= objectives | instance.problem.curvatures.keys()
+        objectives |= instance.problem.curvatures.keys()
+        return len(functions) <= _MOST_FUNCTIONS and functions <= objectives
 
     def is_rescued(self, instance: RealInstance) -> bool:
         """Whether the step holds once one parameter is small, 1 or large, as an unread condition may ask."""
-        read = instance.read_by(self.statement.lhs) | instance.read_by(self.statement.rhs)
-        instance.holds(self.statement, TOP)
-        for key in sorted(read & set(instance.movable()), key=str):
+        instance.read_by(*self.statement.args)
+        for key in instance.movable():
             if instance.is_settled(key):
                 continue
             value = instance.at(key)
-            for other in (value / 64, 1.0, value * 64):
+            others = [value / 64, 1.0, value * 64]
+            if key.symbol.name in STEP_SIZES:  # Only smoothness puts a condition on it.
+                others = [] if instance.is_about_kinks else [value / 64]
+            for other in others:
                 instance.pin(key, other)
                 with suppress(*NO_VALUE):
                     if instance.holds(self.statement, TOP) and not first_unmet(instance, self.statement):

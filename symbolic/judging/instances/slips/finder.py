@@ -7,7 +7,7 @@ from sympy import Basic
 from sgdm.symbolic.drafts.facts import Claim
 from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.judging.findings import Examiner, Finding
-from sgdm.symbolic.judging.instances.trial import ANALYTIC, Failure, tried
+from sgdm.symbolic.judging.instances.slips.trial import ANALYTIC, Failure, tried
 
 _WEIGHT, _BRIDGED_WEIGHT = 0.7, 0.85
 
@@ -24,9 +24,8 @@ def findings(examination: Examiner, claims: dict[int, Claim], steps: dict[int, S
 
 
 def _is_open(claim: Claim, step: Step) -> bool:
-    if step.verdict != "undecided" or step.cause in ("notation", "earlier line") or claim.reservation:
-        return False
-    return not claim.statement.has(*ANALYTIC)
+    is_undecided = step.verdict == "undecided" and step.cause not in ("notation", "earlier line")
+    return is_undecided and not claim.statement.has(*ANALYTIC)
 
 
 def _following(claim: Claim, after: Claim | None) -> Basic | None:
@@ -37,5 +36,5 @@ def _finding(failure: Failure) -> Finding:
     if failure.is_bridged:
         control = "Without its right side, the chain holds on every instance that was tried."
         return Finding(f"It fails at {failure.words}. {control}", _BRIDGED_WEIGHT)
-    control = "The hypotheses and the earlier lines that were read hold there."
+    control = "No hypothesis or earlier line that could be tested rules that out."
     return Finding(f"It fails at {failure.words}. {control}", _WEIGHT)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
+import sympy
 from sympy import Basic
 
 from sgdm.symbolic.drafts import terms
@@ -17,9 +18,10 @@ from sgdm.symbolic.drafts.terms import stem
 from sgdm.symbolic.judging.instances.arithmetic import Arithmetic, Number, Value, entries
 from sgdm.symbolic.judging.instances.evaluation import Scope
 from sgdm.symbolic.judging.instances.functions import Function
-from sgdm.symbolic.judging.instances.guesses import curvature_constants
-from sgdm.symbolic.judging.instances.instance import TOP, End, Instance, Key
+from sgdm.symbolic.judging.instances.instance import Instance
+from sgdm.symbolic.judging.instances.names import TOP, End, Key
 from sgdm.symbolic.judging.instances.problem import Problem
+from sgdm.symbolic.judging.instances.slips.guesses import curvature_constants
 
 
 class Setting(NamedTuple):
@@ -61,6 +63,8 @@ class RealInstance(Instance):
             problem.whole_text,
             [fact for facts in problem.curvatures.values() for fact in facts],
         )
+        # A draft that bounds the gradient and not the curvature is about functions that need not be smooth.
+        self.is_about_kinks = not self.constants and any(map(_bounds_gradient, problem.facts))
         self._bounded_names: set[str] = set()
         self.low, self.high = (arithmetic.ratio(x, 16) for x in (self.setting.low, self.setting.high))
 
@@ -85,10 +89,11 @@ class RealInstance(Instance):
             return least + (high.value - least) * share
         return least + share / max(self.high, 1)
 
-    def read_by(self, term: Basic) -> set[Key]:
-        """The free values on which a term depends."""
+    def read_by(self, *parts: Basic) -> set[Key]:
+        """The free values on which the terms depend. The instance then holds no others."""
         self.forget()
-        self.value(term, TOP)
+        for part in parts:
+            self.value(part, TOP)
         return set(self.free)
 
     def is_settled(self, key: Key) -> bool:
@@ -127,7 +132,14 @@ class RealInstance(Instance):
         """All functions are the same one, as f and the f_i of a finite sum are if there is no noise."""
         name = min(self.problem.function_names, key=lambda f: (f"{f}_star" not in self.problem.symbols, f))
         shapes = self.setting.shapes
-        # A draft that bounds the gradient and not the curvature is about functions that need not be smooth.
-        if shapes == ("Huber function",) and self.problem.ceilings and not self.constants:
+        if shapes == ("Huber function",) and self.is_about_kinks:
             shapes = ("multiple of |x|",)
         return self.assembled(name, shapes, self.low, self.high)
+
+
+def _bounds_gradient(fact: Fact) -> bool:
+    statement = fact.statement
+    if fact.role != "hypothesis" or not isinstance(statement, sympy.LessThan | sympy.GreaterThan):
+        return False
+    vectors = (norm.args[0] for norm in statement.lts.atoms(terms.Norm))
+    return any(isinstance(x, terms.Gradient) or stem(x) == "g" for x in vectors)
