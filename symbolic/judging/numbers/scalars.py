@@ -74,4 +74,10 @@ class Numbers:
         goal, given = abstracted(statement), list(map(abstracted, self.hypotheses))
         if sympy.Tuple(goal, *given).has(Mean):
             return decided(goal, given, patient=False).verdict == "proved"
-        return strategy.follows(goal, linked(goal, given))
+        return _follows(goal, tuple(linked(goal, given)))
+
+
+@lru_cache(maxsize=10_000)
+def _follows(goal: Basic, hypotheses: tuple[Basic, ...]) -> bool:
+    """Neighbouring steps, and the searches of one step, ask much the same."""
+    return strategy.follows(goal, hypotheses)

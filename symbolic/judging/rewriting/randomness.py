@@ -37,6 +37,7 @@ class Randomness:
         self._outside = set(_outside(sympy.Tuple(step, *(x for x in stated if not x.has(Call, Sub)))))
         self._inside = set(leaves(sympy.Tuple(*step.atoms(Expectation))))
         self._fixed: set[Expr] = set()
+        self._answers: dict[tuple[Expr, tuple[Basic, ...]], bool] = {}
         self._declared_fixed = claim.named("fixed")
         # Something must vary: E[X²] = X² is a slip, and no news that X is fixed.
         for mean in unfolded.atoms(Expectation):
@@ -45,13 +46,19 @@ class Randomness:
 
     def is_random(self, leaf: Expr, expectation: Basic) -> bool:
         """Of a call: whether the function itself is, as f_i may be."""
+        key = leaf, expectation.args[1:]
+        if key not in self._answers:
+            self._answers[key] = self._varies(leaf, expectation)
+        return self._answers[key]
+
+    def _varies(self, leaf: Expr, expectation: Basic) -> bool:
         if Given(leaf) in expectation.args[1:] or plain.text(leaf) in self._declared_fixed:
             return False
         if stem(leaf) in self._random:
             return True
         if isinstance(leaf, Call) and leaf.args[0].is_Symbol:
             return False
-        is_declared = stem(leaf) in self._claim.named("fixed")
+        is_declared = stem(leaf) in self._declared_fixed
         if leaf not in self._outside and not (is_declared and leaf.is_Symbol):
             return True
         name = leaf.args[0] if isinstance(leaf, Call) else leaf
