@@ -32,6 +32,8 @@ CONVENTIONS = [
     (r"Then \[ \E_i[a_i b_i] = a_i \E_i[b_i] \]", ["a_i is fixed under E"]),
     (r"We use AdaGrad. Then \[ \E_k[\eta_k g_k] = \eta_k \E_k[g_k] \]", ["eta_k is fixed under E"]),
     (r"Assume $f(x) \le 1$ for all $x \in C$. Then \[ f(y) \le 2 \]", ["y is in C"]),
+    (r"Assume $f(x) \le 1$ for all $x \in B(0,1)$. Then \[ f(y) \le 2 \]", ["y is in B(0,1)"]),
+    (r"Then \[ \E_k\langle x_T, g_k \rangle = \langle x_T, \E_k[g_k] \rangle \]", ["x_T is fixed under E"]),
     (r"Let $f(x) = x^2$ for $x \in C$. Then \[ f(y) = y^2 \]", ["y is in C"]),
     (r"Let $f(x) = x$ for $x \ge 0$. Then \[ f(y) = y \]", ["y >= 0"]),
 ]
@@ -81,6 +83,8 @@ def test_the_papers_ranges_hold_in_a_chain_with_a_rule_and_beside_its_formulas(t
         ("undecided", "limit(1/(1 + x*sin(x)^2), x, oo) = 0", []),
         ("proved", "limit(k^a/(k^a + k), k, oo) = 1", ["a = 2"]),
         ("proved", "limit((1 - cos(a*x))/x^2, x, 0) = a^2/2", []),
+        ("undecided", r"\[ \max_{1 \le i \le 4} i(3 - i) = 2 \]", []),
+        ("undecided", r"\[ (\sqrt{a})^2 \ge 0 \]", []),
         ("refuted", "1.0005^t <= 1 + 2*t", []),
         ("undecided", "sqrt(x)^2 >= 0", []),
         ("undecided", "x^4/x^2 > 0", []),

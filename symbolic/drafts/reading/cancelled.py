@@ -10,7 +10,7 @@ from sgdm.symbolic.drafts.chains import Link
 from sgdm.symbolic.drafts.facts import Fact, text_of
 from sgdm.symbolic.drafts.plain_text import PlainSide
 from sgdm.symbolic.drafts.reading.notation import Notation
-from sgdm.symbolic.drafts.terms import Kind, is_scalar, relation
+from sgdm.symbolic.drafts.terms import Kind, Raised, is_scalar, relation
 from sgdm.symbolic.errors import InputError
 
 
@@ -36,10 +36,12 @@ def _restrictions(term: Basic) -> Iterator[tuple[Expr, str]]:
     for part in sympy.preorder_traversal(term):
         if isinstance(part, sympy.log):
             yield part.args[0], ">"
-        elif part.is_Pow and part.exp.is_Rational and part.exp.q % 2 == 0:
-            yield part.base, ">" if part.exp < 0 else ">="
-        elif part.is_Pow and part.exp.is_negative:
-            yield part.base, "!="
+        elif isinstance(part, sympy.Pow | Raised):
+            base, exponent = part.args
+            if exponent.is_Rational and exponent.q % 2 == 0:
+                yield base, ">" if exponent < 0 else ">="
+            elif exponent.is_negative:
+                yield base, "!="
 
 
 def _names(term: Basic) -> set[str]:

@@ -94,8 +94,9 @@ class Claims:
         context = context.extended(_as_cited(cited, context))
         try:
             written = self._written(link, context)
+            meant = self.vocabulary.as_meant(written)
             here = Context(
-                [*context.entries, *cancelled_conditions(link, written, self.notation, context.kinds)]
+                [*context.entries, *cancelled_conditions(link, meant, self.notation, context.kinds)]
             )
             claim = Assembly(self.vocabulary, self.conventions, self.given, here).claim(
                 written, link[2].place, cited

@@ -101,7 +101,11 @@ class Premises:
             not re.fullmatch(r"(\\mathcal\s*)?\{*\\?[A-Za-z]+\}*(_\w)?", right.source)
             or "mathbb" in right.source
         ):
-            domain = self.notation.domain(right)
+            try:
+                domain = self.notation.domain(right)
+            except InputError:
+                yield Declaration(name, member_of=set_name(right))
+                raise
             kind = None if is_bold(self.notation.raw(left)) else domain.kind
             yield Declaration(name, kind, frees=("whole",) if domain.bounds else ASPECTS)
             for end, limit in domain.bounds:

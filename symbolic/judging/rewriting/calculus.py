@@ -107,7 +107,8 @@ class Calculus:
     def _supremum(self, body: Expr, x: Symbol, *bounds: Basic) -> Expr:
         """The greatest value at the ends and the stationary points, once it is proved to bound all others."""
         is_bounded_elsewhere = not bounds and x.name in terms.stems(*self.numbers.hypotheses)
-        if is_bounded_elsewhere or not all(bound.is_Relational for bound in bounds):
+        may_be_whole = x.name in ("i", "j", "k", "m", "n")
+        if is_bounded_elsewhere or may_be_whole or not all(bound.is_Relational for bound in bounds):
             raise Unsupported
         closure = [relation(b.lhs, {"<": "<=", ">": ">="}.get(b.rel_op, b.rel_op), b.rhs) for b in bounds]
         ends = [side for bound in bounds if x in bound.args for side in bound.args if not side.has(x)]

@@ -85,6 +85,8 @@ class Randomness:
             return False
         indices = [*labels, *(index for sub in labels.atoms(Sub) for index in sub.args[1:])]
         present = [step for index, step in map(offset, filter(_is_index, indices)) if index == base]
+        if not present and (labels.has(Given, Sub) or any(str(label) in "ktn" for label in labels)):
+            return bool(base == 0 and shift <= 0)  # Of steps that cannot be compared, only the start is past.
         ahead = shift - max(present, default=0)
         return ahead < 0 or (ahead == 0 and self._is_known_before_the_draw(name))
 
