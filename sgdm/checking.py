@@ -30,6 +30,7 @@ from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.exact import exact
 from sgdm.symbolic.judging.examination import Examination
 from sgdm.symbolic.judging.exporting import OnNumbers, on_numbers
+from sgdm.symbolic.judging.suggestions import suggestions
 from sgdm.symbolic.optimisers.methods import heavy_ball
 from sgdm.symbolic.optimisers.rules import UpdateRule, space_of
 from sgdm.symbolic.provers.judgement import Verdict, together
@@ -78,13 +79,14 @@ class Check(Recorded):
         """The result as ``--json`` prints it.
 
         Returns:
-            The fields, ``version`` and ``inputs``, in JSON's types.
+            The fields, the ``suggestions`` of declarations, ``version`` and ``inputs``, in JSON's types.
 
         >>> check("x^2 >= 0").to_dict()["steps"][0]["verdict"]
         'proved'
         """
         values = {name: as_json(x, None) for name, x in asdict(self).items() if not name.startswith("_")}
-        return values | record_of(self)
+        suggested = [{"text": text, "steps": list(steps)} for text, steps in suggestions(self.steps)]
+        return values | {"suggestions": suggested} | record_of(self)
 
 
 @recorded

@@ -4,14 +4,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from textwrap import fill
 
 from sgdm.output.certificate_report import described, overview
+from sgdm.symbolic.drafts import markdown
 from sgdm.symbolic.drafts.steps import Cause, Premise, Step
+from sgdm.symbolic.judging.suggestions import suggestions
 
 # Up to this many steps, each is shown in full.
 _FEW = 12
 _WIDTH = 110
+_COMMENTS = {".txt": "# {}", **dict.fromkeys(markdown.SUFFIXES, "<!-- {} -->")}
 _VERDICTS = ("proved", "refuted", "suspect", "undecided")
 _CAUSES: dict[Cause | None, str] = {
     "condition": "a condition is needed that the draft does not state",
@@ -48,6 +52,8 @@ class CheckReport:
         if len(self.steps) > _FEW:
             lines += overview({f"step {number}": step for number, step in self._numbered})
         lines.append(self._summary())
+        if self.file:
+            lines += self._declarations(self.file)
         return "\n".join(lines)
 
     @cached_property
@@ -81,7 +87,7 @@ class CheckReport:
 
     def _counts(self) -> Iterator[str]:
         """The undecided steps by cause, and the displays that were passed over."""
-        causes = Counter(step.cause for _, step in self._with("undecided"))
+        causes: Counter[Cause | None] = Counter(step.cause for _, step in self._with("undecided"))
         if causes:
             yield "Undecided steps, by cause:"
             yield from (f"  {count:5,}  {_CAUSES[cause]}" for cause, count in causes.most_common())
@@ -91,6 +97,22 @@ class CheckReport:
             yield fill(f"Displays that were skipped: {', '.join(skipped)}.", _WIDTH)
             yield ""
         yield "With --verbose, every step is shown, and so is all else that was read."
+
+    def _declarations(self, file: str) -> Iterator[str]:
+        """As comments in the draft's own language."""
+        found = suggestions(self.steps)
+        if not found:
+            return
+        comment = _COMMENTS.get(Path(file).suffix.lower(), "% {}")
+        yield ""
+        yield "These declarations should settle the most steps. Paste those that are true at the top of the"
+        yield "draft, or above the steps that they are true of."
+        yield ""
+        for text, numbers in found:
+            first = self._place(self.steps[numbers[0] - 1])
+            count = "1 step, at" if len(numbers) == 1 else f"{len(numbers):,} steps, from"
+            yield comment.format(f"For {count} {first}:")
+            yield comment.format(f"sgdm: {text}")
 
     def _summary(self) -> str:
         counts = Counter(step.verdict for step in self.steps)

@@ -177,7 +177,8 @@ class _Trial:
         self.at.note(argument.used)
         text, needs = Suffices.on([*suffices.conditions, *self.at.presumptions.taken])
         assumptions = tuple(words for words in step.assumptions if words not in needs)
-        return replace(step, evidence=text, needs=needs, assumptions=assumptions)
+        uses = tuple(sorted(self.at.steps_used))
+        return replace(step, evidence=text, needs=needs, assumptions=assumptions, uses=uses)
 
     def _against(self, argument: Argument, suffices: Suffices, *, can_fail: bool) -> Step | None:
         """A refutation, or the reason not to look for one."""

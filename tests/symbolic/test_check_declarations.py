@@ -108,3 +108,20 @@ def test_the_command_takes_a_file_of_declarations(cli, tmp_path):
     outcome = cli("check", "abs(a) = a", "--declarations", tmp_path / "side.txt")
     assert outcome.status == 0
     assert "declaration: a > 0" in outcome.out
+
+
+def test_the_report_ends_with_declarations_that_prove_the_steps_that_it_counts(tmp_path):
+    words = "We now come to a part of the argument that is quite long, and that needs some care. " * 5
+    displays = [r"\eta^3 \le \eta^3 + \eta", r"2\eta \le 3\eta", r"L^2 \le L^2 + L"]
+    text = words + " Next, ".join(rf"\[ {display}. \]" + "\n\n" for display in displays)
+    draft = tmp_path / "draft.tex"
+    draft.write_text(text)
+    before = sgdm.check(file=draft)
+    assert before.to_dict()["suggestions"] == [
+        {"text": "eta > 0", "steps": [1, 2]},
+        {"text": "L > 0", "steps": [3]},
+    ]
+    pasted = repr(before).splitlines()[-4:]
+    assert pasted[:2] == ["% For 2 steps, from draft.tex:1:", "% sgdm: eta > 0"]
+    draft.write_text("\n".join([*pasted, text]))
+    assert sgdm.check(file=draft).verdict == "proved"

@@ -1,0 +1,55 @@
+"""The declarations that would settle most of a draft's undecided steps."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sgdm.symbolic.drafts.chains import Place
+from sgdm.symbolic.drafts.declarations import parse_declarations
+from sgdm.symbolic.drafts.steps import Step
+from sgdm.symbolic.errors import InputError
+
+_MOST = 5
+
+
+class Suggestion(NamedTuple):
+    """``steps`` are the numbers of those that would be proved, given this and the suggestions before it."""
+
+    text: str
+    steps: tuple[int, ...]
+
+
+def suggestions(steps: Sequence[Step]) -> list[Suggestion]:
+    """Chosen greedily. Each is all that some step still needs, and may be several declarations in a line."""
+    wanted = dict.fromkeys(step.needs for step in steps if step.verdict == "undecided" and step.needs)
+    candidates = [needs for needs in wanted if all(map(_can_be_declared, needs))]
+    declared: set[str] = set()
+    chosen: list[Suggestion] = []
+    while len(chosen) < _MOST:
+        before = _proved_given(steps, declared)
+        gains = {needs: _proved_given(steps, declared.union(needs)) - before for needs in candidates}
+        best = max(gains, key=lambda needs: (len(gains[needs]), -len(set(needs) - declared)), default=None)
+        if best is None or not gains[best]:
+            break
+        text = "; ".join(need for need in best if need not in declared)
+        chosen.append(Suggestion(text, tuple(sorted(gains[best]))))
+        declared.update(best)
+    return chosen
+
+
+def _proved_given(steps: Sequence[Step], declared: set[str]) -> set[int]:
+    """The numbers of the steps that would be proved, with those that then follow from them."""
+    proved: set[int] = set()
+    for number, step in enumerate(steps, start=1):
+        is_conditional = step.verdict == "undecided" and (step.needs or step.cause == "earlier line")
+        is_met = declared.issuperset(step.needs) and proved.issuperset(step.uses)
+        if step.verdict == "proved" or (is_conditional and is_met):
+            proved.add(number)
+    return proved
+
+
+def _can_be_declared(text: str) -> bool:
+    try:
+        parse_declarations(text, Place(1))
+    except InputError:
+        return False
+    return True
