@@ -60,7 +60,7 @@ def pairs_of(lines: list[Line]) -> tuple[list[Pair], list[Pair]]:
         recent = lines[max(0, position - _REACH) : position]
         near.append(Pair(line.above, line, sympy.S.One) if line.above else _closest(recent, line))
         likeness = Counter(other for term in line.terms for other in holders[unsigned(term)])
-        others = [other for other in likeness if other not in line.chain]
+        others = list(likeness.keys() - set(line.chain))
         others.sort(key=lambda other: (2 * likeness[other] - len(other.terms), other.number))
         far.append(_closest(others[-2:], line))
         for term in line.terms:
@@ -143,7 +143,7 @@ def _weight(pair: Pair, change: _Change, *, is_near: bool, is_undone: bool) -> f
     if kind == "term" or (kind != "sign" and min(length(change.old), length(change.new)) < 2):
         return 0
     if not pair.is_step:
-        is_copy = len(pair.shared) >= max(2, len(pair.gone))
+        is_copy = len(pair.shared) >= max(2, len(pair.gone), len(pair.fresh))
         if not is_copy or kind == "factor":
             return 0
         if is_undone or not change.rest:
@@ -175,10 +175,12 @@ def lost_terms(near: list[Pair]) -> Iterator[Objection]:
     into = {pair.later: pair for pair in near}
     for following in near:
         line, previous = following.earlier, into.get(following.earlier)
-        if previous is None or not following.is_step:
+        if not (previous and previous.is_step and following.is_step):
             continue
         for term in sympy.ordered(previous.gone):
-            is_hidden = any(terms.stems(split(term)[1]) <= terms.stems(other) for other in previous.fresh)
+            own = terms.stems(split(term)[1])
+            fresh = (terms.stems(split(other)[1]) for other in previous.fresh)
+            is_hidden = any(own <= other or frozenset() < other <= own for other in fresh)
             if term in following.fresh and not is_hidden:
                 names = " and ".join(other.named_from(line) for other in (previous.earlier, following.later))
                 yield Objection(line, f"It lacks the term {text(term)}, which {names} both have.", 0.8)

@@ -14,9 +14,22 @@ from sgdm.symbolic.judging.consistency.lines import Dispute, Objection, lines_of
 from sgdm.symbolic.judging.consistency.outlines import outline
 from sgdm.symbolic.judging.findings import Examiner, Finding
 
+# Lines are compared in pairs, so a very long draft is taken this many steps at a time.
+_STRETCH = 250
+
 
 def findings(_: Examiner, claims: dict[int, Claim], steps: dict[int, Step]) -> dict[int, Finding]:
     """The strongest objection to each undecided step. Nothing here is slow enough to need the workers."""
+    found, numbers = {}, sorted(claims)
+    for start in range(0, len(numbers), _STRETCH):
+        objections = _objections({n: claims[n] for n in numbers[start : start + _STRETCH]}, steps)
+        for line, evidence, weight in sorted(objections, key=lambda objection: objection.weight):
+            if steps[line.number].verdict != "refuted":
+                found[line.number] = Finding(evidence, weight)
+    return found
+
+
+def _objections(claims: dict[int, Claim], steps: dict[int, Step]) -> list[Objection]:
     # A step that follows from an earlier line is no worse than that line.
     doubted = {n for n, step in steps.items() if step.verdict != "proved" and step.cause != "earlier line"}
     lines = lines_of(claims)
@@ -38,11 +51,7 @@ def findings(_: Examiner, claims: dict[int, Claim], steps: dict[int, Step]) -> d
         blamed = {objection.line.number for objection in objections}
         if objection := _settled(dispute, doubted, blamed):
             objections.append(objection)
-    return {
-        objection.line.number: Finding(objection.evidence, objection.weight)
-        for objection in sorted(objections, key=lambda objection: objection.weight)
-        if steps[objection.line.number].verdict != "refuted"
-    }
+    return objections
 
 
 def _given(claims: Iterable[Claim]) -> list[Basic]:

@@ -15,16 +15,17 @@ def reversed_inequalities(pairs: list[Pair]) -> Iterator[Dispute]:
     opposed, support = [], Counter[Line]()
     for pair in pairs:
         earlier, later = _last_inequality(pair.earlier), _last_inequality(pair.later)
-        if earlier and later and earlier is not later and (pair.is_step or len(pair.shared) > 1):
+        is_alike = len(pair.shared) >= max(2, min(len(pair.gone), len(pair.fresh)))
+        if earlier and later and earlier is not later and (pair.is_step or is_alike):
             turn = -1 if pair.scale.could_extract_minus_sign() else 1
             agree = earlier.direction * turn == later.direction
             support.update(dict.fromkeys((earlier, later), 1 if agree else -1))
             if not agree:
                 opposed.append((pair, earlier, later))
+    # An upper bound and a lower one share terms too. So a line must stand against lines on both sides of it.
+    between = {later for _, _, later in opposed} & {earlier for _, earlier, _ in opposed}
     for pair, earlier, later in opposed:
-        # A bound from above and one from below share terms too, but then one stands against a single line.
-        is_copy = pair.is_step or not (pair.gone or pair.fresh)
-        if is_copy or min(support[earlier], support[later]) < -1:
+        if pair.is_step or not (pair.gone or pair.fresh) or between & {earlier, later}:
             # Where nothing else decides, ≤ is the likelier to be meant.
             lead = support[later] - support[earlier] + (later.direction - earlier.direction) / 4
             yield Dispute(_reversed(earlier, later), _reversed(later, earlier), lead)
@@ -42,10 +43,10 @@ def escaped_indices(lines: list[Line]) -> Iterator[Objection]:
     """The left side sums over an index, and the right side has it outside every sum."""
     for line in lines:
         summed = {total.args[1] for total in line.left.atoms(terms.Summed)}
-        for index in sorted(summed & _free_indices(line.right) - _free_indices(line.head), key=str):
-            if index not in _free_indices(line.left):
-                evidence = f"The left side sums over {index}, but the right side has {index} outside any sum."
-                yield Objection(line, evidence, 0.7)
+        fresh = _free_indices(line.right) - _free_indices(line.head) - _free_indices(line.left)
+        for index in sorted(summed & fresh, key=str):
+            evidence = f"The left side sums over {index}, but the right side has {index} outside any sum."
+            yield Objection(line, evidence, 0.7)
 
 
 def _free_indices(formula: Basic) -> set[Basic]:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sympy import Expr
+from sympy import Expr, nan, oo, zoo
 
 from sgdm.symbolic.drafts.chains import Place
 from sgdm.symbolic.drafts.facts import Claim
@@ -12,7 +12,7 @@ from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.judging.consistency.outlines import length, outline, subformulas, terms_of, unsigned
 
 # Nobody writes a longer step by hand, and the comparisons have no time limit.
-_MOST_LENGTH = 400
+_MOST_LENGTH, _MOST_TERMS = 400, 60
 _DIRECTIONS = {"<": 1, "<=": 1, "=": 0, ">=": -1, ">": -1}
 
 
@@ -66,7 +66,11 @@ def lines_of(claims: dict[int, Claim]) -> list[Line]:
         if claim.step.relation in _DIRECTIONS and 1 < length(claim.statement) <= _MOST_LENGTH:
             goes_on = number - 1 in lines and claims[number - 1].step.right == claim.step.left
             with suppress(InputError):  # Without its expectations, a formula may have no value.
-                lines[number] = _line(number, claim, lines[number - 1] if goes_on else None)
+                line = _line(number, claim, lines[number - 1] if goes_on else None)
+                if len(line.terms) <= _MOST_TERMS and not any(
+                    term.has(oo, -oo, zoo, nan) for term in line.terms
+                ):
+                    lines[number] = line
     return list(lines.values())
 
 

@@ -67,14 +67,9 @@ def _balance_of_values(line: Line, name: str) -> Expr | None:
         return None
     total = Add(*coefficients)
     counts = {x: x.args[3] - x.args[2] + 1 for x in total.atoms(terms.Summed) if x.args[0] == 1}
-    balance = _simplified(total.xreplace(counts))
+    balance = multiplied_out(total.xreplace(counts))
     # Several terms may cancel by a definition, as in A_{k+1} − A_k − a_k.
     return None if balance.is_Add else balance
-
-
-def _simplified(total: Expr) -> Expr:
-    total = multiplied_out(total)
-    return total if total == 0 else sympy.cancel(total)
 
 
 def _is_value(leaf: Expr, name: str) -> bool:
@@ -91,6 +86,6 @@ def _sums_of_points(line: Line, points: set[str]) -> dict[Expr, bool]:
         for vector in part.args if isinstance(part, terms.Norm | terms.Inner) else ():
             weights = [split(term)[0] for term in terms_of(vector) if _letter(split(term)[1]) in points]
             # With parameters in the weights, a definition may make them cancel.
-            if weights[1:] and (total := _simplified(Add(*weights))).is_number:
-                found[vector] = total == 0
+            if weights[1:] and Add(*weights).is_number:
+                found[vector] = Add(*weights) == 0
     return found

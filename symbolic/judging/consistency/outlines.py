@@ -29,7 +29,7 @@ def outline(formula: Basic) -> Expr:
     if isinstance(formula, Norm):
         inside, *subscript = map(outline, formula.args)
         return Norm(unsigned(inside), *(label for label in subscript if label != 2))
-    if isinstance(formula, Times) and isinstance(formula.args[0], Transposed):
+    if isinstance(formula, Times) and isinstance(formula.args[0], Transposed) and terms.is_scalar(formula):
         row, *rest = formula.args
         return _inner(outline(row.args[0]), outline(Times(*rest) if rest[1:] else rest[0]))
     if isinstance(formula, Inner):

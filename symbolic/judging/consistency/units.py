@@ -22,13 +22,13 @@ from sgdm.symbolic.printing.plain import text
 
 # Letters are used again with other meanings, and a draft may have several slips, so short runs of lines
 # are tried too.
-_RUN_LENGTHS = (10, 24, 60)
+_RUN_LENGTHS = (10, 20)
 _FEWEST_WITNESSES = 4
 
 Matrix = NDArray[np.float64]
 
 _AS_FIRST_PART = (
-    *(terms.Norm, terms.Transposed, terms.Trace, terms.Summed, terms.Series, terms.Limit, sympy.Abs),
+    *(terms.Norm, terms.Transposed, terms.Trace, terms.Summed, terms.Series, sympy.Abs),
     terms.Supremum,
 )
 
@@ -126,7 +126,7 @@ class _System:
 
 def _counters(line: Line) -> set[Symbol]:
     """Indices have no units."""
-    return {Symbol(x.name) for x in terms.indices(line.left, line.right)}
+    return {Symbol(x.name) for x in terms.indices(line.head, line.left, line.right)}
 
 
 def _anchors(lines: list[Line]) -> list[Symbol]:
@@ -149,8 +149,9 @@ def _powers(difference: Expr) -> dict[Symbol, float]:
 
 def _equations_of(line: Line) -> list[_Equation]:
     inner = _equations(line.right) if line.above else _equations(line.left) + _equations(line.right)
-    # A bound by a bare number fixes a scale on purpose.
-    return [*inner, *([] if line.right.is_number else _equated([line.head, line.right]))]
+    # A bound such as 1/2 or 4√T comes from fixing a scale on purpose.
+    is_bare = line.right.free_symbols <= _counters(line)
+    return [*inner, *([] if is_bare else _equated([line.head, line.right]))]
 
 
 @lru_cache(maxsize=10_000)
@@ -161,7 +162,7 @@ def _equations(formula: Basic) -> tuple[_Equation, ...]:
     found = [equation for part in formula.args for equation in _equations(part)]
     if isinstance(formula, Add | sympy.Min | sympy.Max) or formula.is_Relational:
         found += _equated(list(formula.args))
-    elif isinstance(formula, terms.Call) and not terms.is_scalar(formula.args[1]):
+    elif isinstance(formula, terms.Call) and _is_point(formula.args[1]):
         found += _equated([formula.args[1], _argument_of(formula)])
     elif isinstance(formula, sympy.exp):
         found += _equated([formula.args[0], sympy.S.One])
@@ -175,6 +176,11 @@ def _equated(formulas: list[Expr]) -> list[_Equation]:
         for formula, units in known[1:]
         if units != known[0][1]
     ]
+
+
+def _is_point(argument: Expr) -> bool:
+    """Whether it is a vector, and not a number made from one, as in o(‖x‖)."""
+    return bool(argument.has(terms.VectorName)) and not argument.has(terms.Norm, terms.Inner)
 
 
 def _argument_of(call: terms.Call) -> Symbol:
