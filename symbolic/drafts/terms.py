@@ -333,6 +333,19 @@ def indices(*terms: Basic) -> set[Symbol]:
     return {x for place in places for x in place.free_symbols if type(x) is Symbol}
 
 
+def restrictions(term: Basic) -> Iterator[tuple[Expr, str]]:
+    """Each divisor, radicand and argument of a logarithm, with how it must compare to zero."""
+    for part in sympy.preorder_traversal(term):
+        if isinstance(part, sympy.log):
+            yield part.args[0], ">"
+        elif isinstance(part, sympy.Pow | Raised):
+            base, exponent = part.args
+            if exponent.is_Rational and exponent.q % 2 == 0:
+                yield base, ">" if exponent < 0 else ">="
+            elif exponent.is_negative:
+                yield base, "!="
+
+
 def mapped(term: Basic, change: Callable[[Basic], Basic]) -> Basic:
     """The term with each of its parts changed."""
     parts = [change(part) for part in term.args]

@@ -8,7 +8,7 @@ import sympy
 from sympy import Basic, Expr, Symbol
 
 from sgdm.symbolic.drafts import terms
-from sgdm.symbolic.drafts.facts import POINTS, Fact, Unread
+from sgdm.symbolic.drafts.facts import POINTS, Fact, Unread, text_of
 from sgdm.symbolic.drafts.terms import Call, Sub, leaves, stem, stems
 from sgdm.symbolic.judging.numbers.scalars import decided
 from sgdm.symbolic.judging.situation import Situation
@@ -140,6 +140,21 @@ def doubt_of_constants(at: Situation) -> str:
         return ""
     options = " ".join(f"--define '{x} = {plain.text(value)}'" for x, value in values.items())
     return f"the name {' and '.join(map(str, values))} may be the constant; for that, use {options}"
+
+
+def conditions_of_real_values(at: Situation) -> list[str]:
+    """Those under which the roots and logarithms are real, if the step fails only where they are not.
+
+    The model's own roots are meant to be complex at times.
+    """
+    if at.goal.has(*terms.OBJECTS) or "zeta" in at.claim.known_names:
+        return []
+    operands = dict.fromkeys(pair for pair in terms.restrictions(at.goal) if pair[1] != "!=")
+    bounds = (terms.relation(operand, sign, sympy.S.Zero) for operand, sign in operands)
+    open_ones = [bound for bound in bounds if not at.numbers.holds(bound)]
+    if open_ones and decided(at.goal, [*at.hypotheses, *open_ones], patient=False).verdict == "proved":
+        return list(map(text_of, open_ones))
+    return []
 
 
 def _is_sign(statement: Basic) -> bool:

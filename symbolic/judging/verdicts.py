@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from sympy import Basic
 
 from sgdm.symbolic.drafts import terms
-from sgdm.symbolic.drafts.facts import Claim
+from sgdm.symbolic.drafts.facts import Claim, Fact
 from sgdm.symbolic.drafts.steps import Cause, Step
 from sgdm.symbolic.drafts.terms import relation, stems
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.judging.asymptotics import judge_order
-from sgdm.symbolic.judging.doubts import Doubts, doubt_of_constants, is_unspoken
+from sgdm.symbolic.judging.doubts import Doubts, conditions_of_real_values, doubt_of_constants, is_unspoken
 from sgdm.symbolic.judging.models import counterexample
 from sgdm.symbolic.judging.numbers.scalars import Numbers, decided
 from sgdm.symbolic.judging.proofs import search
@@ -158,23 +158,23 @@ class _Trial:
         at.shown += at.randomness.in_words()
         suffices = what_would_suffice(argument, at.goal, at.numbers)
         if suffices.conditions and (not argument.missing or is_unspoken(at, argument.missing)):
-            return self._conditional(argument, suffices)
+            return self._conditional(suffices, argument.used)
         if step := self._against(
             argument, suffices, can_fail=on_numbers is None or on_numbers.verdict == "refuted"
         ):
             return step
         if suffices.conditions:
-            return self._conditional(argument, suffices)
+            return self._conditional(suffices, argument.used)
         obstacle = (
             on_numbers.evidence if on_numbers and on_numbers.verdict == "undecided" else argument.obstacle
         )
         evidence = suffices.text or obstacle or "Neither a proof nor a counterexample was found."
         return self._step(undecided(evidence))
 
-    def _conditional(self, argument: Argument, suffices: Suffices) -> Step:
+    def _conditional(self, suffices: Suffices, used: tuple[Fact, ...] = ()) -> Step:
         """The near proof may rest on presumptions too, so they are among what it needs."""
         step = self._step(undecided(""), "condition")
-        self.at.note(argument.used)
+        self.at.note(used)
         text, needs = Suffices.on([*suffices.conditions, *self.at.presumptions.taken])
         assumptions = tuple(words for words in step.assumptions if words not in needs)
         uses = tuple(sorted(self.at.steps_used))
@@ -201,6 +201,8 @@ class _Trial:
     def _refuted(self, judgement: Judgement, remainder: Basic) -> Step:
         if doubt := doubt_of_constants(self.at):
             return self._doubted(doubt, judgement.evidence)
+        if conditions := conditions_of_real_values(self.at):
+            return replace(self._conditional(Suffices.on(conditions)), holds_by_convention=True)
         step = with_counterexample(self._step(judgement), judgement, self.at.goal, remainder)
         # Beside the model's own symbols, a free name is most often an abbreviation that was not given.
         known = self.at.claim.known_names

@@ -34,6 +34,7 @@ CONVENTIONS = [
     (r"Assume $f(x) \le 1$ for all $x \in C$. Then \[ f(y) \le 2 \]", ["y is in C"]),
     (r"Assume $f(x) \le 1$ for all $x \in B(0,1)$. Then \[ f(y) \le 2 \]", ["y is in B(0,1)"]),
     (r"Then \[ \E_k\langle x_T, g_k \rangle = \langle x_T, \E_k[g_k] \rangle \]", ["x_T is fixed under E"]),
+    (r"Then \[ \log(ab) = \log a + \log b \]", ["a*b > 0", "a > 0", "b > 0"]),
     (r"Let $f(x) = x^2$ for $x \in C$. Then \[ f(y) = y^2 \]", ["y is in C"]),
     (r"Let $f(x) = x$ for $x \ge 0$. Then \[ f(y) = y \]", ["y >= 0"]),
 ]

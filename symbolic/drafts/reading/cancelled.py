@@ -1,16 +1,16 @@
 """Where a side has a value, when SymPy's own simplification has hidden that, as in x²/x and (√x)²."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 import sympy
-from sympy import Basic, Expr
+from sympy import Basic
 
 from sgdm.symbolic.drafts.chains import Link
 from sgdm.symbolic.drafts.facts import Fact, text_of
 from sgdm.symbolic.drafts.plain_text import PlainSide
 from sgdm.symbolic.drafts.reading.notation import Notation
-from sgdm.symbolic.drafts.terms import Kind, Raised, is_scalar, relation
+from sgdm.symbolic.drafts.terms import Kind, is_scalar, relation, restrictions
 from sgdm.symbolic.errors import InputError
 
 
@@ -18,30 +18,17 @@ def cancelled_conditions(
     link: Link, written: Basic, notation: Notation, declared: Mapping[str, Kind]
 ) -> list[Fact]:
     """As remarks, so that a counterexample is a point where both sides have a value."""
-    remaining = _names(sympy.Tuple(*(operand for operand, _ in _restrictions(written))))
+    remaining = _names(sympy.Tuple(*(operand for operand, _ in restrictions(written))))
     found = []
     for side in (link[0], link[2]):
         parts = side.operations() if isinstance(side, PlainSide) else [notation.raw(side)]
-        for operand, sign in _restrictions(sympy.Tuple(*parts)):
+        for operand, sign in restrictions(sympy.Tuple(*parts)):
             with suppress(InputError):
                 if _names(operand) - remaining and is_scalar(
                     value := notation.typed(operand, side, declared)
                 ):
                     found.append(relation(value, sign, sympy.S.Zero))
     return [Fact(statement, text_of(statement), "remark") for statement in dict.fromkeys(found)]
-
-
-def _restrictions(term: Basic) -> Iterator[tuple[Expr, str]]:
-    """Each divisor, radicand and argument of a logarithm, with how it must compare to zero."""
-    for part in sympy.preorder_traversal(term):
-        if isinstance(part, sympy.log):
-            yield part.args[0], ">"
-        elif isinstance(part, sympy.Pow | Raised):
-            base, exponent = part.args
-            if exponent.is_Rational and exponent.q % 2 == 0:
-                yield base, ">" if exponent < 0 else ">="
-            elif exponent.is_negative:
-                yield base, "!="
 
 
 def _names(term: Basic) -> set[str]:
