@@ -26,7 +26,7 @@ from sgdm.symbolic.drafts.reading.descriptions import Description, descriptions
 from sgdm.symbolic.drafts.reading.premises import Premises
 from sgdm.symbolic.drafts.reading.prose import Cue
 from sgdm.symbolic.drafts.reading.scopes import Scope
-from sgdm.symbolic.drafts.terms import Call, Sub, relation, stem
+from sgdm.symbolic.drafts.terms import Call, Sub, relation, stem, whole
 
 _LASTING = (Cue.ASSUMED, Cue.NAMED, Cue.SET)
 _BRIEF = (Cue.CONDITION, Cue.WHERE, Cue.PASSING)
@@ -169,6 +169,8 @@ class Clause:
             if isinstance(entry, Definition)
             else None
         )
+        if term is not None and _arguments(term) and prose.says(self.sentence, prose.NOT_EVERYWHERE):
+            return True
         is_of_sequence = term is not None and bool(sequence_indices(term))
         return prose.says(self.sentence, prose.WEAKENED) or (
             is_of_sequence and prose.says(self.sentence, prose.NOT_ALWAYS)
@@ -191,8 +193,9 @@ class Clause:
         elif _joins_steps(entry.statement) and self.scope.block.kind != "proof":
             general |= frozenset() if prose.says(self.sentence, prose.AT_ONE_STEP) else counters
         versions = [(general, entry.role), (general | counters, "remark")][: 1 + bool(counters - general)]
+        integers = tuple(x for x in map(whole, sorted(general & points, key=str)) if x in bounds)
         return [
-            replace(entry, role=role, general=x, provided=entry.provided + bounds_on(x, bounds))
+            replace(entry, role=role, general=x, provided=entry.provided + integers + bounds_on(x, bounds))
             for x, role in versions
         ]
 

@@ -80,6 +80,10 @@ WEAKENED = r"⟧,? or\b|" + _any("either|otherwise|with (high )?probability|in e
 _SOME_VALUES = _any("enough|sufficiently|infinitely|eventually|exists?|there (is|are)")
 _SOME_VALUES += r"|\b(large|small|even|odd) ⟦|⟧ (is )?(large|small|even|odd)\b"
 NOT_ALWAYS = _SOME_VALUES + "|" + _any("for some|first|last")
+NOT_EVERYWHERE = (
+    r"\b(feasible|admissible|nearby|interior|such|small|large) (points? )?⟦"
+    r"|⟧ (near|close to|around|(in|on|inside|outside|within) (the|an?|some|this|that|its))\b"
+)
 NOT_CLAIMED = "|".join(
     [
         _SOME_VALUES,

@@ -15,6 +15,7 @@ from sgdm.symbolic.printing import plain
 # The usual names of random numbers, and words which hint that a quantity depends on the samples.
 _RANDOM_LETTERS = re.compile("[U-Zu-zg]|xi|(var)?epsilon")
 _ITERATES = ("x", "w", "theta")
+_USUAL_ROLES = re.compile("step|rate|momentum|constant|parameter|number of|size|iterat|minim|optim")
 _DEPENDENT = re.compile(r"depend|comput|adapt|ada[a-z]|function of|chosen|search|sampl|estimat|polyak", re.I)
 
 
@@ -70,9 +71,10 @@ class Randomness:
 
     def _is_settled(self, name: Expr, expectation: Basic) -> bool:
         """Whether the notation fixes a name that also stands outside the expectation."""
-        descriptions = (said.text for said in self._claim.unread if stem(name) in said.names)
-        if any(map(_DEPENDENT.search, descriptions)):
-            return False
+        for said in self._claim.unread:
+            is_strange = said.is_description and not _USUAL_ROLES.search(said.text)
+            if stem(name) in said.names and (is_strange or _DEPENDENT.search(said.text)):
+                return False
         labels = sympy.Tuple(*expectation.args[1:])
         if not isinstance(name, Sub):
             is_optimum = name.name.endswith("star") or name.name in self._claim.named("minimiser")
