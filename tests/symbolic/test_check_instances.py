@@ -54,6 +54,7 @@ def test_a_slip_fails_and_the_right_bound_does_not(draft, right, wrong):
         r"\|\nabla f(x)\|^2 \le M^2",  # a bound on the gradient
         r"\langle \nabla f(x), y - x \rangle + \|x - y\|^2 \ge \|x - y\|^2",  # x is a constrained minimiser
         r"\|x\|^2 \ge 1/3",
+        r"\|\nabla f(x)\|^2 < 2L (f(x) - f(x^*))",  # it is only ever a tie
     ],
 )
 def test_a_step_that_something_unread_may_excuse_is_left_alone(step):

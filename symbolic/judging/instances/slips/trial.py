@@ -124,7 +124,9 @@ class _Trial:
         return found
 
     def fails(self, instance: RealInstance) -> bool:
-        return instance.holds(self.statement, TOP) is False
+        """A tie is not held against <, which authors often write for ≤."""
+        sign = {"<": "<=", ">": ">="}.get(self.statement.rel_op, self.statement.rel_op)
+        return instance.compared(sign, *instance.sides(self.statement, TOP)) is False
 
     def is_pinned_down(self, instance: RealInstance, *, is_bridged: bool) -> bool:
         """Whether the instance has the author's meaning for every name that enters or leaves."""
