@@ -115,7 +115,7 @@ class CheckReport:
             yield comment.format(f"sgdm: {text}")
 
     def _summary(self) -> str:
-        counts = Counter(step.verdict for step in self.steps)
+        counts = Counter[str](step.verdict for step in self.steps)
         summary = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _VERDICTS if verdict in counts)
         for verdict in ("refuted", "suspect", "undecided"):
             if verdict in counts:

@@ -107,7 +107,7 @@ def judged(tmp_path_factory):
 def test_verdicts(judged):
     assert {claim: step.verdict for claim, step in zip(STEPS, judged.steps, strict=True)} == STEPS
     assert [step.line for step in judged.steps] == list(range(1, len(STEPS) + 1))
-    assert "The first refuted step is step 3, on line 3." in repr(judged)
+    assert "The first refuted step is step 3, at steps.txt:3." in repr(judged)
     assert f"Line {len(STEPS)}" in judged.steps[-1].evidence
     assert pickle.loads(pickle.dumps(judged)) == judged
     assert "&lt;=" in judged._repr_html_()

@@ -13,6 +13,7 @@ from sympy import Rational, Symbol, sqrt
 import sgdm
 from sgdm.symbolic.drafts.latex.document import latex_draft
 from sgdm.symbolic.drafts.reading.kinds import Kinds
+from sgdm.symbolic.drafts.readings import Readings
 from sgdm.symbolic.judging.numbers.scalars import abstracted
 from sgdm.symbolic.optimisers.parsing import parse_expression
 from sgdm.symbolic.printing import plain
@@ -62,7 +63,7 @@ def test_printing_keeps_the_value(expression):
     point = {x: Rational(2 + k, 7) for k, x in enumerate(sorted(expression.free_symbols, key=str))}
     (chain,) = latex_draft(f"${latex(expression)}$", lambda _: False).chains()
     for read in (
-        abstracted(Kinds(quantities={"z", "R_tilde"}).typed(chain.sides[0].read())),
+        abstracted(Kinds(quantities={"z", "R_tilde"}).typed(chain.sides[0].read(Readings()))),
         parse_expression(plain.text(expression)),
     ):
         assert abs((read.xreplace(point) - expression.xreplace(point)).evalf(30)) < 1e-20

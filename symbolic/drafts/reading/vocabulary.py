@@ -34,7 +34,7 @@ _LETTERS = frozenset(
 )
 _COMMON = _LETTERS | {"pi", "s_j", "sigma_j", "gamma_opt", "Delta_opt", "norm_K"}
 _COMMON |= {"kappa()", "K()", "K_j()", "K_tilde()", "F_tilde()", "P_j()", "chi_j()"}
-_COMMON_IN_PROSE = frozenset(["h_0", "h_1", "H_2"])
+_COMMON_IN_PROSE = frozenset(["h_0", "h_1", "H_2", "h_0()", "h_1()", "H_2()"])
 _UNATTAINED = {terms.Maximum: terms.Supremum, terms.Minimum: terms.Infimum}
 
 
