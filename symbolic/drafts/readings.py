@@ -14,6 +14,7 @@ class Ambiguity(Enum):
     LOG = "The logarithm may not be the natural one; declare `log is natural` or `log is base 2`."
     POWER_OF_LOG = r"In \log(x)^2 the power may be inside the logarithm; write (\log x)^2 or \log(x^2)."
     POWER_OF_FUNCTION = "A power on a function may invert it or repeat it; for a power write f(x)^2."
+    APPLICATION = "A name that stands only before brackets may be a function; declare as in `c is a number`."
     MIXED_NUMBER = r"A number before a fraction may be added to it, as in 2½; write + or \cdot between them."
     DOUBLE_FACTORIAL = "The sign !! is one factorial or two; write the step with single factorials."
     EXPECTATION = "The expectation may also cover the factors after its bracket; use square brackets."
@@ -27,6 +28,7 @@ class Ambiguity(Enum):
         """Whether one of the readings has a quantity whose value is not known, so that nothing refutes it."""
         return self in (
             Ambiguity.POWER_OF_FUNCTION,
+            Ambiguity.APPLICATION,
             Ambiguity.DOUBLE_FACTORIAL,
             Ambiguity.DIFFERENCE,
             Ambiguity.PRIME,

@@ -61,10 +61,19 @@ class Doubts:
         for said in reversed(claim.unread):
             if not said.names or self._bears(said, names, without_rule):
                 yield f"{said.text} was not read"
+        for point, region in sorted(claim.members, key=str):
+            if stem(point) in without_rule and (not self._is_identity or self._may_equate(region)):
+                yield f"it may rest on {plain.text(point)} being in {region}"
         for definition in claim.definitions:
             if definition.value is None and stem(definition.head) in every:
                 yield f"the definition of {plain.text(definition.head)} was not read"
         yield from (f"it may rest on what is known of {plain.text(leaf)}" for leaf in self._unexplained())
+
+    def _may_equate(self, region: str) -> bool:
+        """Whether the set may tie its points by an equation, as a simplex or a sphere does."""
+        letter = region.partition("_")[0]
+        described = (name for said in self.at.claim.unread if said.can_equate for name in said.names)
+        return letter == "Delta" or any(name.partition("_")[0] == letter for name in described)
 
     def _bears(self, said: Unread, names: frozenset[str], without_rule: set[str]) -> bool:
         """To rescue an identity, an equation must speak of all that remains, or of nothing else."""

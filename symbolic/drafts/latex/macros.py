@@ -30,8 +30,17 @@ _END_OF_FILE = "\\end of file"
 _COMMANDS = commands("newcommand renewcommand providecommand DeclareRobustCommand")
 _DELIMITERS = commands("DeclarePairedDelimiter DeclarePairedDelimiterX")
 _DEFINERS = _COMMANDS | _DELIMITERS | commands("def gdef edef let DeclareMathOperator")
+_ENVIRONMENTS = commands("newenvironment renewenvironment")
 # Authors redefine these only to change how they look.
 _FIXED = commands("stackrel overset frac sqrt label ref eqref left right section subsection par item [ ] sum")
+_FIXED |= commands(
+    "tiny scriptsize footnotesize small normalsize large Large LARGE huge Huge maketitle title author thanks"
+    " chapter subsubsection paragraph subparagraph appendix caption footnote cite emph textbf textit text"
+    " begin end proof endproof newtheorem input include usepackage"
+)
+_STYLE_SUFFIXES = (".sty", ".cls")
+# A macro that holds one of these is a program, and no abbreviation.
+_PROGRAMMING = re.compile(r".*@.*|\\(if(?!f$)\w*|else|fi|expandafter|csname|futurelet|catcode|input|include)")
 # So common that a fragment may use them without a word.
 _USUAL = r"""\DeclarePairedDelimiter\norm\lVert\rVert \DeclarePairedDelimiter\abs\lvert\rvert
 \def\R{\mathbb R} \def\N{\mathbb N} \def\E{\mathbb E} \def\tr{\mathrm{tr}} \def\Tr{\mathrm{tr}}"""
@@ -84,6 +93,7 @@ class _Expander:
         self.tokens: list[Token] = []
         self.packages: set[str] = set()
         self.budget = MAX_MACRO_TOKENS
+        self.is_in_style = False
 
     def run(self, source: str) -> list[Token]:
         self.stream = Stream(self.lexed(source, self.project.name))
@@ -117,7 +127,7 @@ class _Expander:
         elif text == r"\@ifstar":
             starred, plain = stream.argument(), stream.argument()
             stream.push(starred if stream.take("*") else plain)
-        elif text in (r"\newenvironment", r"\renewenvironment"):
+        elif text in _ENVIRONMENTS:
             self.define_environment(spelt(stream.argument()))
         else:
             self.tokens.append(canonical(token))
@@ -145,7 +155,26 @@ class _Expander:
             macro = _Macro(stream.until("}", "{"), count)
         is_kept = definer == r"\providecommand" and self.macros.get(name) not in (None, _usual().get(name))
         if name.startswith("\\") and name not in _FIXED and not is_kept:
+            self.keep(name, macro)
+
+    def keep(self, name: str, macro: _Macro) -> None:
+        if not self.is_in_style or self.is_abbreviation(name, macro):
             self.macros[name] = macro
+
+    def is_abbreviation(self, name: str, macro: _Macro) -> bool:
+        """Whether the macro expands to plain LaTeX, and never comes back to itself."""
+        waiting, seen = [macro], {name}
+        while waiting:
+            current = waiting.pop()
+            used = {token.text for token in (*current.body, *(current.default or []))}
+            if (name in used and not current.is_alias) or used & _DEFINERS:
+                return False
+            if any(map(_PROGRAMMING.fullmatch, {name, *used})):
+                return False
+            if not current.is_alias:
+                waiting += [self.macros[text] for text in used - seen if text in self.macros]
+                seen |= used
+        return True
 
     def define_environment(self, name: str) -> None:
         """Only one that wraps a display is expanded. The name of any other says what kind of block it is."""
@@ -153,8 +182,8 @@ class _Expander:
         opening, closing = self.stream.argument(), self.stream.argument()
         is_display = any(DISPLAY.fullmatch(token.text) or token.text == "$$" for token in opening)
         if is_display and not DISPLAY.fullmatch(rf"\begin{{{name}}}"):
-            self.macros[rf"\begin{{{name}}}"] = _Macro(opening, count, default)
-            self.macros[rf"\end{{{name}}}"] = _Macro(closing)
+            self.keep(rf"\begin{{{name}}}", _Macro(opening, count, default))
+            self.keep(rf"\end{{{name}}}", _Macro(closing))
 
     def count(self) -> int:
         count = spelt(self.stream.optional() or [])
@@ -170,7 +199,8 @@ class _Expander:
             try:
                 self.enter("/".join(self.file_name() for _ in range(1 + (text == r"\import"))), ".tex")
             except NotFollowed as reason:
-                self.tokens.append(token.reading(f"{MISSING}{reason}"))
+                if not self.is_in_style:
+                    self.tokens.append(token.reading(f"{MISSING}{reason}"))
         elif text in (r"\usepackage", r"\RequirePackage"):
             with suppress(InputError):
                 self.stream.optional()
@@ -186,7 +216,26 @@ class _Expander:
 
     def enter(self, name: str, suffix: str) -> None:
         source, file = self.project.enter(name, suffix)
-        self.stream.push([*self.lexed(source, file), Token(_END_OF_FILE, end_of(source, file))])
+        tokens = self.lexed(source, file)
+        if self.is_in_style or file.endswith(_STYLE_SUFFIXES):
+            self.take_definitions(tokens)
+            tokens = []
+        self.stream.push([*tokens, Token(_END_OF_FILE, end_of(source, file))])
+
+    def take_definitions(self, tokens: list[Token]) -> None:
+        """A style file is not run. Only its definitions count, and those of the files that it names."""
+        outer = self.stream, self.is_in_style
+        self.stream, self.is_in_style = Stream(tokens), True
+        while self.stream:
+            token = self.stream.pop()
+            with suppress(InputError):
+                if token.text == "{":
+                    self.stream.until("}", "{")
+                elif token.text in _DEFINERS | _ENVIRONMENTS:
+                    self.command(token)
+                else:
+                    self.includes(token)
+        self.stream, self.is_in_style = outer
 
     def file_name(self) -> str:
         tokens = []

@@ -18,6 +18,7 @@ from sgdm.symbolic.drafts.reading.context import (
     Entry,
     as_remarks,
     confined,
+    is_description,
     is_value,
     memberships,
     sequence_indices,
@@ -80,7 +81,7 @@ class Clause:
 
     @cached_property
     def _descriptions(self) -> list[Description]:
-        return list(descriptions(self.sentence))
+        return descriptions(self.sentence)
 
     def said(self) -> tuple[list[Entry], list[Entry]]:
         """What lasts, and what holds for the display alone."""
@@ -120,11 +121,13 @@ class Clause:
 
     def _entries(self, member: _Member) -> list[tuple[Chain, Entry]]:
         read, chains = self.read, member.formula.chains
-        if member.cue == Cue.IGNORED or not chains:
+        if not chains:
             return []
         found = [(c, e) for c in chains for e in read.assumed(c, defines=self._defines(c, member))]
         described = (said for said in self._descriptions if said.subject == member.place)
         found += [(chains[0], entry) for said in described for entry in read.described(said, self.sentence)]
+        if member.cue == Cue.IGNORED:
+            return [(chain, entry) for chain, entry in found if is_description(entry)]
         return [(chain, entry) for chain, entry in found if self.claims.allowed([entry])]
 
     def _defines(self, chain: Chain, member: _Member) -> bool:
@@ -137,6 +140,8 @@ class Clause:
     def _placed(self, entry: Entry, member: _Member) -> list[tuple[Entry, bool]]:
         """The entry as a hypothesis or a remark, and whether it lasts."""
         cue, is_statement = member.cue, self.scope.block.kind == "statement"
+        if is_description(entry):  # A name keeps its meaning after the sentence that gives it.
+            return [(entry, True)]
         if cue in (*_LASTING, *_BRIEF) or isinstance(entry, Definition):
             entries = as_remarks([entry]) if self._is_qualified(entry) else [entry]
             return [(each, cue not in _BRIEF or self._lasts(cue)) for each in entries]
@@ -147,7 +152,7 @@ class Clause:
         ):
             return []
         return [
-            (remark, member.formula.displayed or not isinstance(entry, Unread) or entry.is_description)
+            (remark, member.formula.displayed or not isinstance(entry, Unread))
             for remark in as_remarks([entry])
         ]
 

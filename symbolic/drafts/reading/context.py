@@ -177,6 +177,10 @@ def confined(fact: Fact, sets: Iterable[Membership]) -> Fact:
     return replace(fact, within=tuple(dict.fromkeys([*fact.within, *own])))
 
 
+def is_description(entry: Entry) -> bool:
+    return isinstance(entry, Unread) and entry.is_description
+
+
 def is_value(entry: Entry) -> bool:
     """As β = 0.9 is."""
     if isinstance(entry, Fact) and entry.statement.is_Equality:

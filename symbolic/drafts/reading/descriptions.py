@@ -19,6 +19,8 @@ class Description(NamedTuple):
 
 # The trait of a name that some words limit in a way that is not understood.
 LIMITED = "limited"
+# The trait of a name that stands beside words which may say what it is, as in "of diameter R".
+CALLED = "called"
 
 _SLOT = r"⟦\d+⟧"
 _TRAITS = {
@@ -84,10 +86,32 @@ _ATTRIBUTE = re.compile(
     rf"(?P<words>(?:(?:{'|'.join(_TRAITS.values())}|numbers?|variables?|and),? ){{1,9}})"
     rf"(?<!and )(?<!, )(?P<subjects>(?:{_SLOT}(?! ?-)(?:,? and |, )?)+)"
 )
+_LIST = re.compile(rf"(?:{_SLOT}(?:,? and |, | )?)+")
+# A name that follows one of these words is only used there. Any other word may say what the name is.
+_USING = re.compile(
+    r"let|for|all|every|each|of|in|on|at|to|from|over|with|without|into|than|if|when(ever)?|where|here|that"
+    r"|then|thus|hence|so|therefore|now|since|because|but|or|we|have|has|gives?|gets?|obtain|yields?|implies"
+    r"|assume|suppose|define|set|put|fix|take|choose|pick|consider|recall|note|use|write|\w+ing|moreover"
+    r"|(in)?equalit(y|ies)|equations?|identity|bound|terms?|rule|updates?|holds?|case|finally|similarly"
+    r"|steps?|sizes?|stepsizes?|rates?|iterat\w+|ind(ex|ices)|times?|gradients?|satisf\w+",
+    re.IGNORECASE,
+)
+# What may go on to describe a name: "x in the simplex", "σ, the least singular value", "let s minimise".
+_GOING_ON = re.compile(
+    r" ?(?:(?:in|on|from|inside|within|as|with|of) (?:the|an?|its|some) |[,(] ?(?:the|an?|its|which) "
+    r"|(?:the|an?|its|having|being|lying|drawn|chosen|sampled|obtained|stands? for|represents?|measures?"
+    r"|counts?|bounds?|solves?|solving|attains?|(?:min|max)imi[sz]\w+|of unit|of norm|of length|have) )[^⟦.;:]*"
+)
 
 
-def descriptions(sentence: Sentence) -> Iterator[Description]:
+def descriptions(sentence: Sentence) -> list[Description]:
     text = words_of(sentence)
+    said = list(_stated(text))
+    beside = _called(sentence, text, {each.subject for each in said if not each.trait})
+    return [*said, *_limited(sentence), *beside]
+
+
+def _stated(text: str) -> Iterator[Description]:
     for match in (*_PREDICATE.finditer(text), *_NAMING.finditer(text), *_ATTRIBUTE.finditer(text)):
         is_denied = re.search(r"\b(not|no|neither|either|or)\b", match["words"])
         parts = (
@@ -97,7 +121,39 @@ def descriptions(sentence: Sentence) -> Iterator[Description]:
         )
         for subject in _places(match["subjects"]):
             yield from (said for part in parts for said in _described(subject, part.strip()))
-    yield from _limited(sentence)
+
+
+def _called(sentence: Sentence, text: str, described: set[int]) -> Iterator[Description]:
+    """The names that have words beside them which are not understood."""
+    for listed in _LIST.finditer(text):
+        before, after = text[: listed.start()], text[listed.end() :]
+        words = _words_before(before)
+        if going_on := _GOING_ON.match(after):
+            words = going_on[0].strip(" ,(")
+        for place in _places(listed[0]):
+            formula = sentence.formulas[place]
+            signs = {sign for chain in formula.chains for sign in chain.relations}
+            is_named = not formula.displayed and not signs & {"=", ":=", "→"}
+            if words and is_named and place not in described and not after.startswith("-"):
+                yield Description(place, CALLED, f"described by '{words}'")
+
+
+def _words_before(text: str) -> str:
+    """The end of the text, if it may name what comes next, as "the least eigenvalue of A is" does."""
+    ending = re.search(r"(?:[\w⟦⟧'-]+,? ){1,4}$", text[-80:])
+    words = ending[0].strip() if ending else ""
+    if re.search(r"\b(is|are|be|called|denoted( by| as)?|written|call (it|this|them))$|\w \w+ by$", words):
+        return words if re.search(r"\b(the|its|denoted?|called|call|has|have)\b", text, re.IGNORECASE) else ""
+    last = re.search(r"([A-Za-z][\w-]+)$", words)
+    if not last or _USING.fullmatch(last[1]):
+        return ""
+    return words if _HARMLESS.sub("", _TRAIT.sub("", last[1])) or _is_qualified(words) else ""
+
+
+def _is_qualified(words: str) -> bool:
+    """As "the Lipschitz constant" is, and "a constant" is not."""
+    found = re.search(r"([A-Za-z][\w-]+) (?:constant|number|parameter|point|vector|matrix)s?$", words)
+    return bool(found and not _USING.fullmatch(found[1]) and _HARMLESS.sub("", _TRAIT.sub("", found[1])))
 
 
 def _limited(sentence: Sentence) -> Iterator[Description]:
@@ -118,6 +174,8 @@ def _described(subject: int, words: str) -> Iterator[Description]:
             yield Description(subject, trait, match[0], *_places(match[0]))
     elif "following" not in words:
         yield Description(subject, "", words)
+        for constant in re.findall(rf"({_SLOT}) ?-", words):  # as in "G-Lipschitz"
+            yield Description(_places(constant)[0], LIMITED, f"a constant in '{words}'")
         opening = "" if words.startswith(("its ", "whose ", "has ")) else " ".join(words.lower().split()[:4])
         yield from (
             Description(subject, trait, words) for trait, hint in _HINTS.items() if re.search(hint, opening)

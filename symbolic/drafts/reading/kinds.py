@@ -66,7 +66,7 @@ class Kinds:
         if isinstance(inside, Raised) and stem(inside.args[0]) and not is_parameter(name):  # as in F(x^k)
             return name in self.quantities
         return name in self.quantities or (
-            name not in self.functions and (is_parameter(name) or name in self.table)
+            name not in self.functions and (is_parameter(name) or name in self.declared)
         )
 
     def settled(self, term: Basic) -> Basic:

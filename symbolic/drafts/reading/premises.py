@@ -13,7 +13,7 @@ from sgdm.symbolic.drafts.facts import Definition, Fact, Unread, can_be_defined,
 from sgdm.symbolic.drafts.reading import inference, properties
 from sgdm.symbolic.drafts.reading.context import Declaration, Entry
 from sgdm.symbolic.drafts.reading.conventions import ASPECTS, Aspect, Conventions
-from sgdm.symbolic.drafts.reading.descriptions import LIMITED, Description
+from sgdm.symbolic.drafts.reading.descriptions import CALLED, LIMITED, Description
 from sgdm.symbolic.drafts.reading.kinds import is_bold
 from sgdm.symbolic.drafts.reading.notation import Notation, Unreadable
 from sgdm.symbolic.drafts.reading.vocabulary import Vocabulary
@@ -23,6 +23,7 @@ from sgdm.symbolic.printing import plain
 
 # Words about a function that can force an equation. Others, such as "Lipschitz", only bound it.
 _STRUCTURE = re.compile("quadratic|linear|affine|homogene|invarian|separab|project|prox|even|odd|oracle")
+_EQUATING = "unit|normal|ortho|equal|vanish|sums? to|adds? up"
 
 _USUAL_ROLES = r"^(eta|L|mu)\b|momentum|iterat|index|number of|batch|eigenvalue|step|rate|dimension|\(cited\)"
 _FREED: dict[str, tuple[Aspect, ...]] = {"real": ASPECTS, "whole": ("low",), "continuous": ("whole",)}
@@ -136,8 +137,8 @@ class Premises:
 
     def with_trait(self, trait: str, name: Expr, parameter: Expr | None, text: str) -> Iterator[Entry]:
         is_function = stem(name) in self.notation.kinds.functions
-        if trait == LIMITED:
-            can_equate = bool(re.search("unit|normal|ortho|equal|vanish|sums? to|adds? up", text))
+        if trait in (LIMITED, CALLED):
+            can_equate = bool(re.search(_EQUATING, text)) if trait == LIMITED else not _is_region(text)
             if not is_function:
                 yield Unread(f"`{text}`", stems(name), can_equate, is_description=True, is_prose=True)
             return
@@ -145,7 +146,7 @@ class Premises:
             yield Unread(
                 f"`{text}`",
                 stems(name),
-                not is_function or bool(_STRUCTURE.search(text)),
+                bool(_STRUCTURE.search(text)) if is_function else not _is_region(text),
                 is_description=not is_function,
                 is_prose=True,
             )
@@ -160,6 +161,13 @@ class Premises:
         yield Declaration(name, kind, trait, _FREED.get(trait, ()), parameter=parameter)
         for fact in properties.meaning(trait, name, parameter, text):
             yield from [fact] if fact.general else self.bound(fact.statement)
+
+
+def _is_region(text: str) -> bool:
+    """Whether the words speak of a set that bounds its points, and ties them by no equation."""
+    return bool(
+        re.search(r"\b(convex|closed|compact|bounded|feasible)( (sub)?set| domain)?'?$|\bball\b", text)
+    )
 
 
 def set_name(side: Side) -> str:

@@ -6,7 +6,8 @@ from sgdm.symbolic.drafts.reading import prose
 from sgdm.symbolic.drafts.reading.accounting import account_for
 from sgdm.symbolic.drafts.reading.claims import Claims
 from sgdm.symbolic.drafts.reading.clauses import clauses_of
-from sgdm.symbolic.drafts.reading.context import Context, Entry, as_remarks, is_value
+from sgdm.symbolic.drafts.reading.context import Context, Entry, as_remarks, is_description, is_value
+from sgdm.symbolic.drafts.reading.descriptions import descriptions
 from sgdm.symbolic.drafts.reading.displays import Display
 from sgdm.symbolic.drafts.reading.given import declared_entries
 from sgdm.symbolic.drafts.reading.scopes import Record, Scope
@@ -84,9 +85,10 @@ class Reader:
             return []
         scope.cites |= following.cites
         read = self.claims.premises(scope.context)
-        return as_remarks(
-            e for f in following.formulas for chain in f.chains for e in read.assumed(chain, defines=False)
-        )
+        chains = (chain for formula in following.formulas for chain in formula.chains)
+        reasons = [entry for chain in chains for entry in read.assumed(chain, defines=False)]
+        described = (entry for said in descriptions(following) for entry in read.described(said, following))
+        return as_remarks([*reasons, *filter(is_description, described)])
 
     def _follow_cases(self, sentence: Sentence, scope: Scope) -> None:
         """After "otherwise", what the last case assumed no longer holds."""

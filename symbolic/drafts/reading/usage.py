@@ -79,9 +79,17 @@ class Usage:
         if self._may_be_iterate(term) and readings.takes_other(Ambiguity.SUPERSCRIPT, stem(term.args[0])):
             base, index = term.args
             return Sub(*(base.args or [base]), index)
+        if self._may_be_call(term) and readings.takes_other(Ambiguity.APPLICATION):
+            return Call(*term.args)
         operators = _operators(term).items()
         positions = [place for place, name in operators if readings.takes_other(Ambiguity.DIFFERENCE, name)]
         return _with_differences(term, positions) if positions else term
+
+    def _may_be_call(self, term: Basic) -> bool:
+        """As σ(a + b) may, if nothing else shows that σ is a number."""
+        name = stem(term)
+        is_known = name in self.kinds.quantities or name in self.kinds.declared
+        return not is_known and self.kinds.is_product(term)
 
     @cached_property
     def possible_matrices(self) -> set[str]:
