@@ -117,6 +117,7 @@ class Unread:
 class OtherReading(NamedTuple):
     ambiguity: Ambiguity
     claim: "Claim | None"  # None if the step cannot be judged when it is read that way
+    may_excuse: bool = True  # whether it could make a slip right
 
 
 @dataclass(frozen=True)
@@ -143,8 +144,7 @@ class Claim:
 
     @property
     def is_ambiguous(self) -> bool:
-        """Whether another reading could make a slip right. What fails for reals fails for complex numbers."""
-        return any(ambiguity != Ambiguity.COMPLEX for ambiguity, _ in self.other_readings)
+        return any(reading.may_excuse for reading in self.other_readings)
 
     def named(self, trait: str) -> set[str]:
         return {name for name, said in self.traits if said == trait}

@@ -20,7 +20,7 @@ from sgdm.symbolic.drafts.chains import (
     Place,
     Sentence,
 )
-from sgdm.symbolic.drafts.readings import Ambiguity, Readings
+from sgdm.symbolic.drafts.readings import Readings
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.optimisers.parsing import FUNCTIONS, operations_in, parse_expression
 from sgdm.symbolic.symbols import Mean, bare_name
@@ -52,6 +52,7 @@ _OPERATORS: dict[str, tuple[Callable[..., Expr], str]] = {
     "factorial": (lambda n: sympy.factorial(n, evaluate=False), "number"),
     "binomial": (lambda n, k: sympy.binomial(n, k, evaluate=False), "number, number"),
     "log2": (lambda x: sympy.log(x) / sympy.log(2), "number"),
+    "log10": (lambda x: sympy.log(x) / sympy.log(10), "number"),
     "floor": (sympy.floor, "number"),
     "ceiling": (sympy.ceiling, "number"),
 }
@@ -64,8 +65,8 @@ class PlainSide:
 
     def read(self, readings: Readings) -> Expr:
         source = self.source
-        if _LOG.search(source) and readings.takes_other(Ambiguity.LOG):
-            source = _LOG.sub("log2", source)
+        if _LOG.search(source) and (base := readings.base_of_log(is_plain=True)):
+            source = _LOG.sub(f"log{base}", source)
         return as_terms(parse_expression(source, _is_unknown_function))
 
     def operations(self) -> list[Expr]:

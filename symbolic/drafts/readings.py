@@ -15,6 +15,10 @@ class Ambiguity(Enum):
     POWER_OF_LOG = r"In \log(x)^2 the power may be inside the logarithm; write (\log x)^2 or \log(x^2)."
     POWER_OF_FUNCTION = "A power on a function may invert it or repeat it; for a power write f(x)^2."
     APPLICATION = "A name that stands only before brackets may be a function; declare as in `c is a number`."
+    SQUARE_BRACKETS = r"[x] may be the integer part or a set; write \lfloor x \rfloor or round brackets."
+    BRACES = r"\{x\} may be the fractional part or a set; write x - \lfloor x \rfloor or round brackets."
+    BARS = r"|A| may be a determinant, a norm or the size of a set; write \det A or \|A\|, or declare A."
+    TRANSPOSE = r"A superscript T may be a power or a transpose; write \top, or another letter for the power."
     MIXED_NUMBER = r"A number before a fraction may be added to it, as in 2½; write + or \cdot between them."
     DOUBLE_FACTORIAL = "The sign !! is one factorial or two; write the step with single factorials."
     EXPECTATION = "The expectation may also cover the factors after its bracket; use square brackets."
@@ -29,6 +33,10 @@ class Ambiguity(Enum):
         return self in (
             Ambiguity.POWER_OF_FUNCTION,
             Ambiguity.APPLICATION,
+            Ambiguity.SQUARE_BRACKETS,
+            Ambiguity.BRACES,
+            Ambiguity.BARS,
+            Ambiguity.TRANSPOSE,
             Ambiguity.DOUBLE_FACTORIAL,
             Ambiguity.DIFFERENCE,
             Ambiguity.PRIME,
@@ -44,12 +52,23 @@ class Readings:
     """How a formula is to be read.
 
     An ambiguity that is not ``settled`` is added to ``left_open`` when it is met. It is read the first way,
-    unless it is the one that is ``varied``.
+    unless it is the one that is ``varied``. ``hinted`` are those whose other reading the words suggest, and
+    ``other_base`` is that of a logarithm which is not natural.
     """
 
     settled: Settled = field(default_factory=dict)
     varied: Ambiguity | None = None
     left_open: set[Ambiguity] = field(default_factory=set)
+    hinted: frozenset[Ambiguity] = frozenset()
+    other_base: int = 2
+
+    def base_of_log(self, *, is_plain: bool = False) -> int | None:
+        """None if it is natural, as our own function in plain text is unless something says otherwise."""
+        if (Ambiguity.LOG, "") in self.settled:
+            return 2 if self.settled[Ambiguity.LOG, ""] else None
+        if is_plain and Ambiguity.LOG not in self.hinted:
+            return None
+        return self.other_base if self.takes_other(Ambiguity.LOG) else None
 
     def takes_other(self, ambiguity: Ambiguity, name: str = "") -> bool:
         if (ambiguity, name) in self.settled:

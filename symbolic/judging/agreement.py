@@ -11,7 +11,7 @@ def judged_under_every_reading(claim: Claim) -> Step:
     step = judged(claim)
     if step.verdict not in ("proved", "refuted"):
         return step
-    for ambiguity, other in claim.other_readings:
+    for ambiguity, other, _ in claim.other_readings:
         if other is not None and (step.verdict == "proved" or not ambiguity.is_opaque):
             second = judged(_with_lines_of(claim, other))
             if second.verdict == step.verdict:

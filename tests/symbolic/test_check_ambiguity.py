@@ -41,10 +41,38 @@ undecided  \[ (2n+1)!! = (2n+1)(2n-1)!! \]
 undecided  Let $y = x^3$. Then \[ x y' = 3y \]
 undecided  \[ x'x \ge 0 \]
 refuted    For $x$ and $x'$ we have \[ (x - x')^2 = x^2 - x'^2 \]
-proved     For $x > 0$, \[ \log x \le x - 1 \]
+undecided  For $x > 0$, \[ \log x \le x - 1 \]
+undecided  \[ \log 8 = 3 \]
+refuted    \[ \log 8 = 4 \]
+proved     For $x > 0$, \[ \log(x^2) = 2 \log x \]
+proved     All logarithms are natural. For $x > 0$, \[ \log x \le x - 1 \]
+proved     Here $\log$ is the natural logarithm. For $x > 0$, \[ \log x \le x - 1 \]
+undecided  Here $\ln$ is the natural logarithm. For $x > 0$, \[ \log x \le x - 1 \]
+proved     For $x > 0$, \[ \log x + e^x \le x - 1 + e^x \]
+proved     \[ \log(1 + \Omega_j^2) \le \Omega_j^2 \]
+proved     log(1 + x^2) <= x^2
+undecided  Logarithms are to base 10. \[ \log 3 > 1 \]
+undecided  \[ [x] = x \]
+undecided  \[ 2 [n/2] = n \]
+undecided  Brackets denote the integer part. \[ 2[a + b] = [2a + 2b] \]
+undecided  Brackets denote the integer part. \[ n[a + b] = na + nb \]
+proved     \[ 2[a + b] = [2a + 2b] \]
+proved     \[ [x]_+ \ge x \]
+undecided  \[ |[n]|^2 = n^2 \]
+undecided  \[ \{x\} < 1 \]
+undecided  Braces denote the fractional part. \[ \{x + 1\} = x + 1 \]
+refuted    \[ \lfloor x \rfloor = x \]
+undecided  For finite sets $A$ and $B$, \[ |A + B| \le |A| + |B| \]
+undecided  Bars denote the determinant. \[ |-A| = |A| \]
+undecided  Let $A$ and $B$ be matrices. \[ |AB| = |A| |B| \]
+undecided  Let $A$ be a matrix and $x_{t+1} = A x_t$. Then \[ x_T = A^T x_0 \]
+undecided  We run $T$ steps. \[ q^T a = a^T q \]
+proved     \[ q^T a = a^T q \]
+undecided  Let $h$ be a function. \[ h^{-1}(a + b) + h^{-1}(a - b) = h^{-1}(2a) \]
+undecided  \[ \tau(a + b) + \tau(a - b) = \tau(2a) \]
 undecided  We count in bits. For $x > 0$, \[ \log x \le x - 1 \]
 proved     We count in bits. For $x > 0$, \[ \ln x \le x - 1 \]
-undecided  All logarithms are base 2. Let $c = \log 2$. Then \[ 2c = 2 \]
+proved     All logarithms are base 2. Let $c = \log 2$. Then \[ 2c = 2 \]
 undecided  For $x > 0$, \[ \log(x)^2 = 2 \log x \]
 undecided  \[ \E(X + 1)(X + 1) = \E[X^2] + 2\E[X] + 1 \]
 proved     \[ \E(X + 1) \E(X) = \E[X]^2 + \E[X] \]
@@ -104,7 +132,12 @@ def test_what_the_words_call_an_iterate_is_one():
 
 def test_a_declared_reading_ends_with_its_block():
     draft = "\\begin{proof} % sgdm: log is base 2\n \\[ \\log 2 = 1 \\] \\end{proof}\n \\[ \\log 2 = 1 \\]"
-    assert [step.verdict for step in sgdm.check(draft).steps] == ["proved", "refuted"]
+    assert [step.verdict for step in sgdm.check(draft).steps] == ["proved", "undecided"]
+
+
+def test_a_hint_of_complex_numbers_ends_with_its_section():
+    draft = r"\section{A} Take the root $u$. \[ u^2 \ge 0 \]" + "\n" + r"\section{B} \[ 2u^2 \ge 0 \]"
+    assert [step.verdict for step in sgdm.check(draft).steps] == ["undecided", "proved"]
 
 
 def test_what_a_sympy_symbol_assumes_is_never_lost():

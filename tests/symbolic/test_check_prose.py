@@ -23,6 +23,13 @@ A chain with mixing time $m > 0$ has \[ m^2 \ge m \]
 With Lipschitz constant $G$ we get \[ G \le 2G \]
 If $c$ is the cosine of the angle, we are done. Indeed \[ c^2 \le 1 \]
 The logistic curve obeys \[ \tau(a - b) + \tau(b - a) = 1 \]
+We get \[ \|Mv\| \le \|v\|. \] The matrix $M$ is a contraction.
+We get \[ a^2 \le a \quad \text{where $a$ is the acceptance ratio} \]
+For a batch of size $b$, \[ 1/b \le 1 \]
+Let $u \perp v$. Then \[ \|u + v\|^2 = \|u\|^2 + \|v\|^2 \]
+The $c$-Lipschitz map has \[ c \le 2c \]
+With momentum $\beta$ we have \[ \beta^2 \le \beta \]
+By $d$ we mean the distance to the optimum. Then \[ d \le 2d \]
 Call the largest weight $w$. Then \[ |w| = w \]
 Each coin lands heads with chance $u$, so \[ u(1 - u) \ge 0 \]
 """

@@ -22,6 +22,7 @@ from sgdm.symbolic.optimisers.parsing import FUNCTIONS, MAX_LENGTH, bounded_powe
 MAX_OPERANDS = 200
 
 _BRACKETS = {"(": ")", "[": "]", r"\{": r"\}"}
+_MEANINGFUL_BRACKETS = {"[": Ambiguity.SQUARE_BRACKETS, r"\{": Ambiguity.BRACES}
 _BARS = {"|": r"\rvert", r"\lvert": r"\rvert", r"\|": r"\rVert", r"\lVert": r"\rVert"}
 _FENCES = {r"\lfloor": (r"\rfloor", sympy.floor), r"\lceil": (r"\rceil", sympy.ceiling)}
 _ENDS = {"", ",", ";", ")", "]", r"\}", r"\rvert", r"\rVert", r"\rangle", r"\rfloor", r"\rceil", r"\mid"}
@@ -136,7 +137,7 @@ class _Reader:
     def operand(self) -> Expr:
         stream, text = self.stream, self.stream.peek()
         if text in _BRACKETS:
-            return _closed(_single(self.bracketed()))
+            return self.group()
         if text in "0123456789.":
             return self.mixed_number()
         if text in _BARS:
@@ -240,6 +241,16 @@ class _Reader:
 
     # Brackets
 
+    def group(self) -> Expr:
+        """[…] and {…} may do more than group, if the words suggest it or there is nothing to group."""
+        ambiguity = _MEANINGFUL_BRACKETS.get(self.stream.peek())
+        inside = _single(self.bracketed())
+        if ambiguity and self.stream.peek() != "_":
+            is_open = ambiguity in self.readings.hinted or _needs_no_brackets(inside)
+            if is_open and self.readings.takes_other(ambiguity):
+                return terms.Call(Symbol(ambiguity.name.lower()), inside)
+        return _closed(inside)
+
     def bracketed(self) -> list[Expr]:
         opening = self.stream.pop().text
         return self.listed(opening, _BRACKETS[opening])
@@ -319,7 +330,8 @@ class _Reader:
         ):  # f'(x)
             return terms.Gradient(self.symbol(replace(name, stem=name.stem[:-1])), *self.bracketed())
         head = self.symbol(name)
-        if name.exponent is None and self.next_text() in ("(", "["):
+        openings = "(" if Ambiguity.SQUARE_BRACKETS in self.readings.hinted else "(["
+        if name.exponent is None and self.next_text() in tuple(openings):
             return terms.Applied(head, *self.call_arguments())
         if name.exponent and self.is_call_with_power(name):
             return self.call_with_power(head, self.inner(name.exponent))
@@ -379,8 +391,8 @@ class _Reader:
             raise InputError(f"{name.stem} needs real arguments") from None
         if label:
             value /= sympy.log(self.inner(label))
-        elif name.stem == "log" and self.readings.takes_other(Ambiguity.LOG):
-            value /= sympy.log(2)
+        elif name.stem == "log" and (base := self.readings.base_of_log()):
+            value /= sympy.log(base)
         return self.scripted(value, exponent)
 
     def function_arguments(self, name: str) -> list[Expr]:
@@ -620,6 +632,13 @@ def _with_sums_extended(parts: list[Expr]) -> list[Expr]:
 def _is_free(index: Symbol, term: Basic) -> bool:
     is_bound = isinstance(term, terms.Binder) and term.args[1] == index
     return term == index or (not is_bound and any(_is_free(index, part) for part in term.args))
+
+
+def _needs_no_brackets(value: Expr) -> bool:
+    """As x, 2.5 and n/2 do not."""
+    if isinstance(value, Times):
+        return len(value.args) == 2 and value.args[1].is_Rational and _needs_no_brackets(value.args[0])
+    return bool(value.is_Atom or isinstance(value, terms.Sub))
 
 
 def _closed(value: Expr) -> Expr:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
-import sympy
 from sympy import Basic, Symbol
 
 from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.chains import Place
-from sgdm.symbolic.drafts.facts import Claim, Definition, Fact
+from sgdm.symbolic.drafts.facts import Claim, Definition, Fact, text_of
 from sgdm.symbolic.drafts.reading.context import Context, Entry, Line, memberships, names_of, sequence_indices
 from sgdm.symbolic.drafts.reading.conventions import Conventions
 from sgdm.symbolic.drafts.reading.vocabulary import Notes, Vocabulary
@@ -45,7 +45,7 @@ class Assembly:
             *(fact.statement for fact in facts),
             *(d.value or d.head for d in definitions),
         ]
-        left, right = map(plain.text, written.args)
+        left, right = map(text_of, written.args)
         return Claim(
             Step(
                 place.line,
@@ -59,7 +59,7 @@ class Assembly:
                 file=place.file,
             ),
             statement,
-            (*self._conventions(sympy.Tuple(*parts)), *facts),
+            (*self._conventions(parts), *facts),
             tuple(definitions),
             tuple(self.context.unread),
             traits=frozenset((stem(said.name), said.trait) for said in declarations if said.trait),
@@ -92,16 +92,14 @@ class Assembly:
         names, definitions, facts = here.concerning(names_of(statement))
         return names, definitions, list(dict.fromkeys([*own, *facts]))
 
-    def _conventions(self, every: Basic) -> list[Fact]:
-        names = {x for x in terms.leaves(every) if not isinstance(x, terms.Call) and not x.has(terms.Bound)}
-        indices, freed = terms.indices(every) | sequence_indices(every), self.context.freed
+    def _conventions(self, parts: list[Basic]) -> list[Fact]:
+        names, indices, ordered = (set().union(*found) for found in zip(*map(_ranged, parts), strict=True))
+        freed = self.context.freed
         facts = [
             fact
             for name in sorted(names | indices, key=str)
             for fact in self.conventions.of(name, freed, is_index=name in indices)
         ]
-        # A sum's limits are in order.
-        ordered = {total.args[3] >= 1 for total in every.atoms(terms.Summed) if total.args[2:] == (1, n)}
         return [replace(fact, is_presumed=False) if fact.statement in ordered else fact for fact in facts]
 
     def _resolved(self, entries: Iterable[Entry], notes: Notes | None = None) -> list[Entry]:
@@ -118,6 +116,14 @@ class Assembly:
             except InputError:
                 found += [replace(entry, value=None)] if isinstance(entry, Definition) else []
         return found
+
+
+@lru_cache(maxsize=4096)
+def _ranged(term: Basic) -> tuple[frozenset[Basic], frozenset[Basic], frozenset[Basic]]:
+    """The term's names, its indices, and the bounds that put the limits of its sums in order."""
+    names = (x for x in terms.leaves(term) if not isinstance(x, terms.Call) and not x.has(terms.Bound))
+    ordered = (total.args[3] >= 1 for total in term.atoms(terms.Summed) if total.args[2:] == (1, n))
+    return frozenset(names), sequence_indices(term) | terms.indices(term), frozenset(ordered)
 
 
 def _bears_on(fact: Fact, names: frozenset[str]) -> bool:

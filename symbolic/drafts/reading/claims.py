@@ -65,6 +65,8 @@ class Claims:
             is_in_prose=self.is_in_prose,
             is_of_model=has_rule or (is_typed and not self.has_prose),
         )
+        if has_rule or vocabulary.uses_formulas:
+            self.notation.prefer_natural_log()
         self.conventions = Conventions(
             vocabulary.step, vocabulary.momentum, counters, self.is_in_prose, vocabulary.is_of_model
         )

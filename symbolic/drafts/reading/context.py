@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from sympy import Basic, Expr, Symbol
 
@@ -199,6 +200,7 @@ def names_of(statement: Basic) -> frozenset[str]:
     return stems(statement) | {x.name for x in (*sequence_indices(statement), *free)}
 
 
+@lru_cache(maxsize=4096)
 def _free_names(fact: Fact) -> frozenset[str]:
     return stems(fact.statement) - {symbol.name for symbol in fact.general}
 
@@ -230,6 +232,7 @@ def _is_other_case(new: Fact, old: Entry) -> bool:
     )
 
 
+@lru_cache(maxsize=4096)
 def sequence_indices(statement: Basic) -> frozenset[Symbol]:
     found = (x for sub in statement.atoms(Sub) for index in sub.args[1:] for x in index.free_symbols)
     return frozenset(x for x in found if type(x) is Symbol)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import sympy
@@ -27,7 +28,7 @@ class Conventions:
     is_in_prose: bool
     is_of_model: bool  # so the paper's ranges are more than presumed
 
-    @property
+    @cached_property
     def common(self) -> list[Basic]:
         """Those that are stated once, at the head of a result about the model."""
         return [self.momentum >= 0, self.momentum < 1, zeta > 0, zeta <= 1, self.step > 0, s > 0]

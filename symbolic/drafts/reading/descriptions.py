@@ -78,7 +78,7 @@ _NAMING = re.compile(
 _LIMITING = (
     r"\b(between|at (most|least)|(less|more|greater|larger|smaller) than|exceeds?|never|unit|normali[sz]ed"
     r"|(lies?|stays?|remains?|ranges?|takes? values|belongs?) (in|within|below|above|from|to|on)"
-    r"|(below|above|under) (zero|one)|probabilit(y|ies)|fractions?|proportions?|percentages?"
+    r"|(below|above|under) (zero|one)|probabilit(y|ies)|fractions?|proportions?|percentages?|momentum"
     r"|sums? to|adds? up|equals?|ortho(gonal|normal)|(in|de)creases|vanish(es)?)\b"
 )
 _ATTRIBUTE = re.compile(
@@ -93,14 +93,15 @@ _USING = re.compile(
     r"|then|thus|hence|so|therefore|now|since|because|but|or|we|have|has|gives?|gets?|obtain|yields?|implies"
     r"|assume|suppose|define|set|put|fix|take|choose|pick|consider|recall|note|use|write|\w+ing|moreover"
     r"|(in)?equalit(y|ies)|equations?|identity|bound|terms?|rule|updates?|holds?|case|finally|similarly"
-    r"|steps?|sizes?|stepsizes?|rates?|iterat\w+|ind(ex|ices)|times?|gradients?|satisf\w+",
+    r"|steps?|stepsizes?|iterat\w+|ind(ex|ices)|times?|gradients?|satisf\w+",
     re.IGNORECASE,
 )
 # What may go on to describe a name: "x in the simplex", "σ, the least singular value", "let s minimise".
 _GOING_ON = re.compile(
     r" ?(?:(?:in|on|from|inside|within|as|with|of) (?:the|an?|its|some) |[,(] ?(?:the|an?|its|which) "
     r"|(?:the|an?|its|having|being|lying|drawn|chosen|sampled|obtained|stands? for|represents?|measures?"
-    r"|counts?|bounds?|solves?|solving|attains?|(?:min|max)imi[sz]\w+|of unit|of norm|of length|have) )[^⟦.;:]*"
+    r"|counts?|bounds?|solves?|solving|attains?|(?:min|max)imi[sz]\w+|of unit|of norm|of length|have|we mean) )"
+    r"[^⟦.;:]*"
 )
 
 
@@ -108,7 +109,7 @@ def descriptions(sentence: Sentence) -> list[Description]:
     text = words_of(sentence)
     said = list(_stated(text))
     beside = _called(sentence, text, {each.subject for each in said if not each.trait})
-    return [*said, *_limited(sentence), *beside]
+    return [*said, *_limited(sentence), *beside, *_prefixed(text, {each.parameter for each in said})]
 
 
 def _stated(text: str) -> Iterator[Description]:
@@ -138,6 +139,13 @@ def _called(sentence: Sentence, text: str, described: set[int]) -> Iterator[Desc
                 yield Description(place, CALLED, f"described by '{words}'")
 
 
+def _prefixed(text: str, understood: set[int | None]) -> Iterator[Description]:
+    """The G of "G-Lipschitz" is limited in some way. The k of "k-th" is not."""
+    for found in re.finditer(r"⟦(\d+)⟧ ?-(?!th\b|st\b|dim) ?(\w+)", text):
+        if int(found[1]) not in understood:
+            yield Description(int(found[1]), LIMITED, f"the constant of '{found[2]}'")
+
+
 def _words_before(text: str) -> str:
     """The end of the text, if it may name what comes next, as "the least eigenvalue of A is" does."""
     ending = re.search(r"(?:[\w⟦⟧'-]+,? ){1,4}$", text[-80:])
@@ -145,7 +153,7 @@ def _words_before(text: str) -> str:
     if re.search(r"\b(is|are|be|called|denoted( by| as)?|written|call (it|this|them))$|\w \w+ by$", words):
         return words if re.search(r"\b(the|its|denoted?|called|call|has|have)\b", text, re.IGNORECASE) else ""
     last = re.search(r"([A-Za-z][\w-]+)$", words)
-    if not last or _USING.fullmatch(last[1]):
+    if not last or _USING.fullmatch(last[1]) or re.search(f"({_TRAITS['continuous']})$", words):
         return ""
     return words if _HARMLESS.sub("", _TRAIT.sub("", last[1])) or _is_qualified(words) else ""
 
@@ -174,8 +182,6 @@ def _described(subject: int, words: str) -> Iterator[Description]:
             yield Description(subject, trait, match[0], *_places(match[0]))
     elif "following" not in words:
         yield Description(subject, "", words)
-        for constant in re.findall(rf"({_SLOT}) ?-", words):  # as in "G-Lipschitz"
-            yield Description(_places(constant)[0], LIMITED, f"a constant in '{words}'")
         opening = "" if words.startswith(("its ", "whose ", "has ")) else " ".join(words.lower().split()[:4])
         yield from (
             Description(subject, trait, words) for trait, hint in _HINTS.items() if re.search(hint, opening)

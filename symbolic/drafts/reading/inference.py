@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sympy import Basic
 
@@ -55,6 +55,8 @@ def typed(statement: Basic, kinds: Kinds, declared: Mapping[str, Kind]) -> Basic
 @dataclass(frozen=True)
 class _Inference:
     kinds: Kinds
+    # By the term and the number of known kinds, since a kind is only ever added.
+    _guesses: dict[tuple[Basic, int], Kind | None] = field(default_factory=dict)
 
     def note_uses(self, term: Basic) -> None:
         kinds, name = self.kinds, stem(term)
@@ -118,9 +120,13 @@ class _Inference:
         return [(factor, Kind.MATRIX)] if _is_capital(factor) and self._guess(rest) and not is_call else []
 
     def _guess(self, term: Basic) -> Kind | None:
-        with suppress(InputError):
-            return None if (kind := kind_of(self.kinds.settled(term))) == Kind.SCALAR else kind
-        return None
+        key = term, len(self.kinds.table)
+        if key not in self._guesses:
+            kind = Kind.SCALAR
+            with suppress(InputError):
+                kind = kind_of(self.kinds.settled(term))
+            self._guesses[key] = None if kind == Kind.SCALAR else kind
+        return self._guesses[key]
 
     def _may_be_array(self, term: Basic) -> bool:
         if term.is_Add:

@@ -22,10 +22,12 @@ from sgdm.symbolic.drafts.chains import (
 )
 from sgdm.symbolic.drafts.declarations import Declared, parse_declarations
 from sgdm.symbolic.drafts.reading import inference, prose
+from sgdm.symbolic.drafts.reading.complex_names import possibly_complex
 from sgdm.symbolic.drafts.reading.descriptions import descriptions
+from sgdm.symbolic.drafts.reading.hints import readings_by_words
 from sgdm.symbolic.drafts.reading.kinds import Kinds, is_bold
 from sgdm.symbolic.drafts.reading.properties import FUNCTION_TRAITS, KINDS, kind_declared
-from sgdm.symbolic.drafts.reading.usage import Usage, settled_by_words
+from sgdm.symbolic.drafts.reading.usage import Usage
 from sgdm.symbolic.drafts.readings import Ambiguity, Readings, Settled
 from sgdm.symbolic.drafts.terms import Kind, relation, stem
 from sgdm.symbolic.errors import InputError
@@ -50,7 +52,7 @@ class Notation:
             for comment in draft.comments()
         }
         sentences = [sentence for draft in drafts for sentence in draft.sentences()]
-        self._readings = Readings(settled_by_words(sentences), varied)
+        self._readings = readings_by_words(sentences, varied)
         self._choices = _Choices(self.declared)
         self._choices.through(Block(items=[item for draft in drafts for item in draft.items]), {})
         sides = [side for draft in drafts for chain in draft.chains() for side in chain.sides]
@@ -60,11 +62,12 @@ class Notation:
 
         # How the draft uses its names shows what more of its notation means.
         first = self._read
-        self.usage = Usage(sentences, self.statements, self.kinds, lambda side: _term(first[id(side)]))
-        self._readings.settled.update(self.usage.settled)
-        self._read = {id(side): self._reread(side, first[id(side)]) for side in sides}
+        usage = Usage(sentences, self.statements, self.kinds, lambda side: _term(first[id(side)]))
+        self._readings.settled.update(usage.settled)
+        self.possibly_complex = {} if varied else possibly_complex(drafts, usage)
+        self._read = {id(side): self._reread(side, first[id(side)], usage) for side in sides}
         is_changed = any(self._read[id(side)] != first[id(side)] for side in sides)
-        matrices = self.usage.possible_matrices
+        matrices = usage.possible_matrices
         if not (matrices and self._readings.takes_other(Ambiguity.MATRICES)):
             matrices = set()
         if is_changed or matrices:
@@ -74,6 +77,11 @@ class Notation:
     @property
     def left_open(self) -> set[Ambiguity]:
         return self._readings.left_open
+
+    def prefer_natural_log(self) -> None:
+        """Unless the words suggest another base."""
+        if Ambiguity.LOG not in self._readings.hinted:
+            self.left_open.discard(Ambiguity.LOG)
 
     def raw(self, side: Side) -> Expr:
         found = self._read[id(side)]
@@ -96,11 +104,11 @@ class Notation:
         except InputError as error:
             return error
 
-    def _reread(self, side: Side, parsed: Expr | InputError) -> Expr | InputError:
+    def _reread(self, side: Side, parsed: Expr | InputError, usage: Usage) -> Expr | InputError:
         if isinstance(parsed, InputError):
             return parsed
         try:
-            return self.usage.reread(parsed, self._readings_of(side))
+            return usage.reread(parsed, self._readings_of(side))
         except InputError as error:
             return error
 

@@ -23,6 +23,7 @@ from sgdm.symbolic.printing import plain
 
 # Words about a function that can force an equation. Others, such as "Lipschitz", only bound it.
 _STRUCTURE = re.compile("quadratic|linear|affine|homogene|invarian|separab|project|prox|even|odd|oracle")
+_UNKNOWN_RELATION = r"\S\s*\\(perp|bot|not|ni|supset\w*|n[lg]eq|nmid)\b"
 _EQUATING = "unit|normal|ortho|equal|vanish|sums? to|adds? up"
 
 _USUAL_ROLES = r"^(eta|L|mu)\b|momentum|iterat|index|number of|batch|eigenvalue|step|rate|dimension|\(cited\)"
@@ -55,8 +56,8 @@ class Premises:
 
     def assumed(self, chain: Chain, *, defines: bool) -> Iterator[Entry]:
         """With ``defines``, an equation gives its left side a meaning."""
-        if not chain.relations and self.notation.shown(chain.sides[0], self.declared) is None:
-            yield from [self._unread(chain)] * (chain.role == "condition")
+        if not chain.relations:
+            yield from self._without_relation(chain)
         for index, link in enumerate(chain.links()):
             is_explicit = link[1] in DEFINING
             found = (
@@ -77,6 +78,13 @@ class Premises:
             )
             if low.is_Number and name.is_Symbol and high.is_Number:
                 yield Declaration(name, frees=("whole",))
+
+    def _without_relation(self, chain: Chain) -> Iterator[Unread]:
+        """It may have a relation that is not known, or be a name that the words in a display explain."""
+        if chain.role == "where" or re.search(_UNKNOWN_RELATION, chain.source):
+            yield Unread(f"what is said of {quoted(chain)}", self.notation.names(chain))
+        elif chain.role == "condition" and self.notation.shown(chain.sides[0], self.declared) is None:
+            yield self._unread(chain)
 
     def bound(self, statement: Basic) -> Iterator[Entry]:
         yield Fact(statement, text_of(statement))
@@ -139,7 +147,8 @@ class Premises:
         is_function = stem(name) in self.notation.kinds.functions
         if trait in (LIMITED, CALLED):
             can_equate = bool(re.search(_EQUATING, text)) if trait == LIMITED else not _is_region(text)
-            if not is_function:
+            is_our_momentum = name == self.vocabulary.momentum and "momentum" in text
+            if not is_function and not is_our_momentum:
                 yield Unread(f"`{text}`", stems(name), can_equate, is_description=True, is_prose=True)
             return
         if not trait or (is_function and trait in ("positive", "nonnegative", "negative")):

@@ -77,18 +77,17 @@ class Reader:
 
     def _reasons(self, following: object, scope: Scope) -> list[Entry]:
         """Those that the next sentence gives for a display, as in "Here we used that x > 0"."""
-        if (
-            not isinstance(following, Sentence)
-            or following.has_display
-            or not prose.says(following, prose.LOOKS_BACK)
-        ):
+        if not isinstance(following, Sentence) or following.has_display:
             return []
-        scope.cites |= following.cites
         read = self.claims.premises(scope.context)
+        described = (entry for said in descriptions(following) for entry in read.described(said, following))
+        explained = list(filter(is_description, described))
+        if not prose.says(following, prose.LOOKS_BACK):
+            return explained
+        scope.cites |= following.cites
         chains = (chain for formula in following.formulas for chain in formula.chains)
         reasons = [entry for chain in chains for entry in read.assumed(chain, defines=False)]
-        described = (entry for said in descriptions(following) for entry in read.described(said, following))
-        return as_remarks([*reasons, *filter(is_description, described)])
+        return as_remarks([*reasons, *explained])
 
     def _follow_cases(self, sentence: Sentence, scope: Scope) -> None:
         """After "otherwise", what the last case assumed no longer holds."""

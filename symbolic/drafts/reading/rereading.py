@@ -10,6 +10,7 @@ import sympy
 from sympy import Basic
 
 from sgdm.symbolic.drafts import terms
+from sgdm.symbolic.drafts.chains import Place
 from sgdm.symbolic.drafts.facts import Claim, OtherReading
 from sgdm.symbolic.drafts.reading.context import Context
 from sgdm.symbolic.drafts.reading.reader import Reader
@@ -33,14 +34,15 @@ def with_other_readings(first: Reader, read_again: Callable[[Ambiguity], Reader]
             steps.append(claim)
             continue
         readings = [
-            OtherReading(ambiguity, claims.get(number))
+            OtherReading(ambiguity, claims.get(number), _is_near(claim, claims.get(number)))
             for ambiguity, claims in others.items()
             if number not in claims or _content(claims[number]) != _content(claim)
         ]
         if len(readings) > 1:  # The draft was not read with both changed at once.
-            readings = [OtherReading(reading.ambiguity, None) for reading in readings]
-        if _needs_real(claim, notation.usage.possibly_complex):
-            readings.append(OtherReading(Ambiguity.COMPLEX, None))
+            readings = [reading._replace(claim=None) for reading in readings]
+        if _needs_real(claim, notation.possibly_complex.get(Place(claim.step.line, claim.step.file), set())):
+            # What fails for real numbers fails for complex ones too.
+            readings.append(OtherReading(Ambiguity.COMPLEX, None, may_excuse=False))
         steps.append(replace(claim, other_readings=tuple(readings)))
     return steps
 
@@ -72,8 +74,20 @@ def _content(claim: Claim) -> tuple[object, ...]:
     return claim.statement, facts, claim.definitions
 
 
+def _is_near(claim: Claim, other: Claim | None) -> bool:
+    """Whether the other reading changes the step, or what is said of its own names."""
+    if other is None or other.statement != claim.statement:
+        return True
+    facts = [fact.statement for fact in {*claim.facts} ^ {*other.facts} if not fact.steps]
+    heads = [definition.head for definition in {*claim.definitions} ^ {*other.definitions}]
+    names = Context(list(claim.definitions)).concerning(terms.stems(claim.statement))[0]
+    return bool(terms.stems(*facts, *heads) & (names - terms.INDEX_LETTERS))
+
+
 def _needs_real(claim: Claim, names: set[str]) -> bool:
     """Whether the step has one of these numbers, and is more than a rational identity."""
+    if not names:
+        return False
     _, definitions, _ = Context(list(claim.definitions)).concerning(terms.stems(claim.statement))
     written = sympy.Tuple(claim.statement, *(d.value for d in definitions if d.value is not None))
     numbers = {terms.stem(leaf) for leaf in terms.leaves(written) if terms.is_scalar(leaf)}

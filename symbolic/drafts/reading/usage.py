@@ -1,6 +1,5 @@
 """Which readings of its notation a draft settles, by its words and by how it uses its names."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,31 +15,15 @@ from sgdm.symbolic.drafts.readings import Ambiguity, Readings, Settled
 from sgdm.symbolic.drafts.terms import Applied, Call, Kind, Raised, Sub, Times, stem, stems
 from sgdm.symbolic.errors import InputError
 
-_OTHER_BASE = r"\bbase[- ](2|two|10|ten|⟦)|\b(binary|decimal|common) log|\bbits\b"
-_OTHER_BASE += r"|\blog(arithm)?s?\b.*\b(binary|decimal|base)\b"
 _ITERATES = r"\b(iterat(es?|ions?)|sequences?|superscripts?)\b"
 _DIFFERENCE = r"\b(differences?|increments?|change in|variation|differential|laplac\w+|operator)\b"
 _DERIVATIVE = r"\b(differentiat\w+|derivatives?|transposes?)\b"
 _MATRICES = r"\b(matri(x|ces)|hessians?|jacobians?|covariances?|preconditioners?|operators?|projectors?)\b"
-_COMPLEX = r"\b(complex|imaginary|no real|non-?real|conjugate (pairs?|roots?)|unit (circle|dis[ck]))\b"
-_ALL_COMPLEX = r"\b(work\w* (in|over|with)|all|every|throughout)( \w+){0,3} complex\b|over the complex"
-_REAL_SPECTRUM = r"\b(symmetric|hermitian|hessians?|covariances?|(semi-?)?definite|gram|real eigen\w+)\b"
-_ROOTS = r"(?<!square )(?<!cube )(?<!real )(?<!positive )\b(roots?|poles?)\b"
+_SETS = r"\b((sub)?sets?|(mini-?)?batch(es)?)\b(?<!we set)(?<!^set)"
 
 _OPERATORS = sympy.symbols("Delta delta d")
 _MODEL = frozenset(["zeta", "gamma", "Gamma", "Omega"])
 _CALCULUS = (terms.Derivative, terms.Integrated, terms.Limit)
-
-
-def settled_by_words(sentences: list[Sentence]) -> Settled:
-    """A logarithm is natural unless the draft hints at another base."""
-    return {} if any(map(_hints_at_a_base, sentences)) else {(Ambiguity.LOG, ""): False}
-
-
-def _hints_at_a_base(sentence: Sentence) -> bool:
-    sides = (side for formula in sentence.formulas for chain in formula.chains for side in chain.sides)
-    names_a_log = any(re.fullmatch(r"\\log(_\{?\d+\}?)?", side.source) for side in sides)
-    return (names_a_log or prose.says(sentence, _OTHER_BASE)) and not prose.says(sentence, "natural")
 
 
 @dataclass(frozen=True)
@@ -76,11 +59,21 @@ class Usage:
         ):
             raise InputError("In plain text ^ is a power; write an iterate as x_k")
         term = terms.inside(term, lambda part: self.reread(part, readings))
+        return self._as_meant(term, readings)
+
+    def _as_meant(self, term: Basic, readings: Readings) -> Basic:
+        """The term's own notation, once that of its parts is read."""
         if self._may_be_iterate(term) and readings.takes_other(Ambiguity.SUPERSCRIPT, stem(term.args[0])):
             base, index = term.args
             return Sub(*(base.args or [base]), index)
         if self._may_be_call(term) and readings.takes_other(Ambiguity.APPLICATION):
             return Call(*term.args)
+        if self._may_be_size(term) and readings.takes_other(Ambiguity.BARS):
+            return Call(Symbol("size"), *term.args)
+        if self._may_be_power(term) and readings.takes_other(Ambiguity.TRANSPOSE):
+            return _renamed(term.args[0], f"{stem(term.args[0])}_to_the_T")
+        if isinstance(term, Times):
+            term = self._with_inverses(term, readings)
         operators = _operators(term).items()
         positions = [place for place, name in operators if readings.takes_other(Ambiguity.DIFFERENCE, name)]
         return _with_differences(term, positions) if positions else term
@@ -91,12 +84,69 @@ class Usage:
         is_known = name in self.kinds.quantities or name in self.kinds.declared
         return not is_known and self.kinds.is_product(term)
 
+    def _may_be_size(self, term: Basic) -> bool:
+        """Whether the bars may be a set's size, a determinant that is read as a modulus, or the reverse."""
+        if not isinstance(term, terms.Bars):
+            return False
+        parts = set(terms.leaves(term)) - {x for call in term.atoms(Call) for x in terms.leaves(call)}
+        kinds = {stem(x): self.kinds.table.get(stem(x)) for x in parts if stem(x)[:1].isupper()}
+        if Kind.MATRIX in kinds.values():
+            has_vector = Kind.VECTOR in map(self.kinds.table.get, stems(term))
+            return not has_vector and not self._has_determinants
+        unknown = kinds.keys() - self.kinds.declared
+        is_set = bool(unknown & self._sets) and not stem(term.args[0])  # A lone |S| is just some number.
+        return is_set or (self._has_determinants and bool(unknown - self._sets))
+
+    @cached_property
+    def _has_determinants(self) -> bool:
+        return self.says("determinant")
+
+    @cached_property
+    def _sets(self) -> set[str]:
+        """Those that are called so or, in a draft that counts elements, all that stand between bars."""
+        if self.says("cardinalit|number of elements"):
+            return set(stems(*sympy.Tuple(*self.sides).atoms(terms.Bars)))
+        return self.named(_SETS)
+
+    def _may_be_power(self, term: Basic) -> bool:
+        return _is_raised_to_t(term) and stem(term.args[0]) in self._raised_to_horizon
+
+    @cached_property
+    def _raised_to_horizon(self) -> set[str]:
+        """The names A whose A^T is read as a transpose, in a formula or a draft where T is a number too."""
+        every = sympy.Tuple(*self.statements)
+        measured = stems(*every.atoms(terms.Norm, terms.Inner, terms.Transposed)) | self.kinds.declared
+        has_other_transpose = every.has(terms.Transposed) and _has_horizon(every)
+        is_said = "T" in self.named(r"\b(horizon|steps|iterations|rounds|integer)\b")
+        found = set()
+        for statement in self.statements:
+            bases = [x.args[0] for x in statement.atoms(Raised) if _is_raised_to_t(x)]
+            is_number_here = bool(bases) and (has_other_transpose or _has_horizon(statement))
+            for base in bases:
+                kind = self.kinds.table.get(stem(base))
+                is_guess = kind == Kind.VECTOR and type(base) is Symbol and stem(base) not in measured
+                is_matrix = kind == Kind.MATRIX or isinstance(base, terms.MatrixName)
+                if (is_number_here and (is_matrix or is_guess)) or (is_said and is_guess):
+                    found.add(stem(base))
+        return found
+
+    def _with_inverses(self, product: Times, readings: Readings) -> Times:
+        """In h^{-1}(a + b), where h is a function, the other reading is a function that is not known."""
+        factors = list(product.args)
+        for position, factor in reversed(list(enumerate(factors[:-1]))):
+            is_inverse = _is_raised_name(factor) and factor.args[1] == Times(-1, 1)
+            name = _name_of(factor)
+            is_function = name in self.kinds.functions and self.kinds.table.get(name) != Kind.MATRIX
+            if is_inverse and is_function and readings.takes_other(Ambiguity.POWER_OF_FUNCTION):
+                factors[position : position + 2] = [Call(Symbol(f"{name}_inverse"), factors[position + 1])]
+        return Times(*factors)
+
     @cached_property
     def possible_matrices(self) -> set[str]:
         """In a draft that speaks of matrices, the capitals of no known kind that share a formula."""
-        if not self._says(_MATRICES):
+        if not self.says(_MATRICES):
             return set()
-        called = self._named(_MATRICES)
+        called = self.named(_MATRICES)
         found: set[str] = set()
         for statement in self.statements:
             divisors = stems(*(power.base for power in statement.atoms(sympy.Pow)))
@@ -106,50 +156,15 @@ class Usage:
             found |= capitals if len(capitals) > 1 else set()
         return found
 
-    @cached_property
-    def possibly_complex(self) -> set[str]:
-        """Roots, eigenvalues of matrices that may not be symmetric, and z beside other hints."""
-        names = self._named(_ROOTS)
-        has_conjugate = {"z_bar", "z_star"} & stems(*self.statements)
-        if self._says(_COMPLEX) or has_conjugate:
-            subscripted = sympy.Tuple(*self.statements).atoms(Sub)
-            sequences = {stem(name) for name in subscripted if not name.args[1].is_Atom}
-            names |= self._named(_COMPLEX) | ({"z"} - sequences)
-        if self._says(_COMPLEX) or not self._says(_REAL_SPECTRUM):
-            names |= self._named("eigenvalues?")
-        if self._says(_ALL_COMPLEX):
-            names |= stems(*self.statements) - terms.INDEX_LETTERS
-        return names - self.kinds.declared - self._ordered - self._real_eigenvalues
-
-    @property
-    def _real_eigenvalues(self) -> set[str]:
-        """The names in a sentence on the eigenvalues of a symmetric matrix."""
-        sentences = (
-            s for s in self.sentences if prose.says(s, "eigenvalue") and prose.says(s, _REAL_SPECTRUM)
-        )
-        real = (sentence for sentence in sentences if not prose.says(sentence, _COMPLEX))
-        chains = (chain for sentence in real for formula in sentence.formulas for chain in formula.chains)
-        return {name for chain in chains for side in chain.sides for name in side.names()}
-
-    @property
-    def _ordered(self) -> set[str]:
-        """The names in the text's own inequalities, outside any modulus, which are therefore real."""
-        formulas = (formula for s in self.sentences for formula in s.formulas if not formula.displayed)
-        links = (link for formula in formulas for chain in formula.chains for link in chain.links())
-        sides = (self.read(side) for left, sign, right in links if sign[0] in "<>" for side in (left, right))
-        return set(
-            stems(*(side for side in sides if side is not None and not side.has(terms.Bars, terms.Norm)))
-        )
-
     # What the draft shows
 
     @cached_property
-    def _sides(self) -> list[Expr]:
+    def sides(self) -> list[Expr]:
         chains = (chain for s in self.sentences for formula in s.formulas for chain in formula.chains)
         found = (self.read(side) for chain in chains for side in chain.sides)
         return [term for term in found if term is not None]
 
-    def _says(self, pattern: str) -> bool:
+    def says(self, pattern: str) -> bool:
         return any(prose.says(sentence, pattern) for sentence in self.sentences)
 
     def _mentioned(self, pattern: str | None) -> Iterator[Expr]:
@@ -161,7 +176,7 @@ class Usage:
             chains = (chain for formula in formulas if not formula.displayed for chain in formula.chains)
             yield from (term for term in (self.read(chain.sides[0]) for chain in chains) if term is not None)
 
-    def _named(self, pattern: str | None) -> set[str]:
+    def named(self, pattern: str | None) -> set[str]:
         return {stem(term) for term in self._mentioned(pattern) if not isinstance(term, Call)} - {""}
 
     # Superscripts
@@ -169,7 +184,7 @@ class Usage:
     @cached_property
     def _counted(self) -> set[str]:
         """The names that have a superscript such as k + 1."""
-        return {stem(x.args[0]) for side in self._sides for x in side.atoms(Raised) if _is_counted(x)}
+        return {stem(x.args[0]) for side in self.sides for x in side.atoms(Raised) if _is_counted(x)}
 
     def _may_be_iterate(self, term: Basic) -> bool:
         if not _is_raised_name(term) or stem(term.args[0]) not in self._counted:
@@ -184,7 +199,7 @@ class Usage:
     def _iterates(self) -> set[str]:
         """Vectors, what the words call iterates, and what a definition or an update rule gives a value."""
         names = {name for name in self._counted if self.kinds.table.get(name) == Kind.VECTOR}
-        for side in self._sides:
+        for side in self.sides:
             names |= {stem(name) for name in side.atoms(terms.VectorName)} & self._counted
         called = {stem(term.args[0]) for term in self._mentioned(_ITERATES) if _is_counted(term)}
         names |= {name for name in called if not (is_parameter(name) and name in self._alone)}
@@ -198,13 +213,13 @@ class Usage:
 
     @cached_property
     def _alone(self) -> set[str]:
-        return {name for side in self._sides for name in _standing_alone(side)}
+        return {name for side in self.sides for name in _standing_alone(side)}
 
     @cached_property
     def _powers(self) -> set[str]:
         """Where iterates have superscripts, y may be a point and y^k an iterate, unless y is a parameter."""
         names = self._alone
-        if self._iterates or self._says("superscript"):
+        if self._iterates or self.says("superscript"):
             names = {name for name in names if is_parameter(name) or name[0] in "pqr" or name[0].isupper()}
         return names | {"e", "Delta"}
 
@@ -213,8 +228,8 @@ class Usage:
     @cached_property
     def _introduced(self) -> set[str]:
         """The primed names that the draft brings in as points or numbers of their own."""
-        arguments = (x for side in self._sides for call in side.atoms(Call) for x in call.args[1:])
-        names = {*self._named(None), *map(stem, arguments)} - self._named(_DERIVATIVE)
+        arguments = (x for side in self.sides for call in side.atoms(Call) for x in call.args[1:])
+        names = {*self.named(None), *map(stem, arguments)} - self.named(_DERIVATIVE)
         functions = self.kinds.functions | {"f"}
         return {name for name in names if name.endswith("_") and name.rstrip("_") not in functions}
 
@@ -224,11 +239,21 @@ class Usage:
         names = {name for statement in self.statements for name in _not_operating(statement)}
         if stems(*self.statements) & _MODEL:
             names.add("Delta")
-        return (names - self._named(_DIFFERENCE)) | self.kinds.declared
+        return (names - self.named(_DIFFERENCE)) | self.kinds.declared
 
 
 def _is_raised_name(term: Basic) -> bool:
     return isinstance(term, Raised) and bool(stem(term.args[0])) and not isinstance(term.args[0], Call)
+
+
+def _is_raised_to_t(term: Basic) -> bool:
+    return _is_raised_name(term) and str(term.args[1]) == "T"
+
+
+def _has_horizon(term: Basic) -> bool:
+    """Whether T stands in it other than as a whole superscript."""
+    is_superscript = isinstance(term, Raised) and term.args[1] == Symbol("T")
+    return term == Symbol("T") or any(map(_has_horizon, term.args[:1] if is_superscript else term.args))
 
 
 def _is_counted(term: Basic) -> bool:

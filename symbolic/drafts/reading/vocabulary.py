@@ -78,7 +78,7 @@ class Vocabulary:
         self._sequences: set[str] = set()
         self._is_about_modes = self._has_euler = False
         self._presumed: dict[str, Expr] = {}
-        self.is_of_model = True
+        self.is_of_model, self.uses_formulas = True, False
 
     @property
     def quantities(self) -> set[str]:
@@ -113,15 +113,15 @@ class Vocabulary:
         names |= stems(every)
         keys = names | {_key(x) for x in every.atoms(Call, terms.Norm) if stem(x.args[0])}
         common = _COMMON | _COMMON_IN_PROSE if has_prose else _COMMON
-        uses_formulas = (
+        self.uses_formulas = (
             every.has(Mean)
             or bool(keys & {*self._known, "s_min", "s_max", "mean()"} - common)
             or names >= {"zeta", "sigma_j"}
         )
-        self.is_of_model = is_of_model or uses_formulas
+        self.is_of_model = is_of_model or self.uses_formulas
         of_modes = {name for name in names & self._known.keys() if "_" in name} | names & {"zeta"}
         self._is_about_modes = self.is_of_model and (every.has(Mean) or bool(of_modes))
-        if is_in_prose and not (uses_formulas or self._is_about_modes):  # Its κ and its Ω are its own.
+        if is_in_prose and not (self.uses_formulas or self._is_about_modes):  # Its κ and its Ω are its own.
             self._known = {"pi": self._known["pi"]}
         elif not self.is_of_model:
             letters = sorted(_LETTERS & self._known.keys() & names)

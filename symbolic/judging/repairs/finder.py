@@ -6,6 +6,7 @@ import sympy
 from sympy import Basic
 
 from sgdm.symbolic.drafts.facts import Claim
+from sgdm.symbolic.drafts.readings import Ambiguity
 from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.drafts.terms import relation
 from sgdm.symbolic.judging.findings import Examiner, Finding
@@ -133,9 +134,12 @@ def _is_claimed(claim: Claim) -> bool:
 
 def _proof(claim: Claim, statement: Basic) -> Step | None:
     """A proof of the statement in the claim's place, under each reading. It may use the conventions."""
+    readings = [reading.claim for reading in claim.other_readings if reading.ambiguity != Ambiguity.COMPLEX]
+    if None in readings:
+        return None
     first, *others = (
         replace(reading, statement=statement, as_squares=sympy.false)
-        for reading in (claim, *(other for _, other in claim.other_readings if other))
+        for reading in (claim, *filter(None, readings))
     )
     step = proof(first)
     return step if step and all(map(proof, others)) and not audited(first, step).failure else None
