@@ -271,8 +271,9 @@ def _is_range_of_index(stream: Stream) -> bool:
 def _is_bound_on(names: list[str], stream: Stream) -> bool:
     """As in the `x > 0` after a formula in x and other names."""
     rest = [token for token in stream.ahead(30) if token.text not in _SPACES]
-    bound = re.fullmatch(r"(?:\d+<=?)?\\?([A-Za-z]+)(?:[<>]=?|!=)-?\d+[,.;]?", bare(rest))
-    return bound is not None and bound[1] in names and len(names) > 1
+    parts = bare(rest).rstrip(",.;").split(",")
+    bounds = [re.fullmatch(r"(?:\d+<=?)?\\?([A-Za-z]+)(?:[<>]=?|!=)-?\d+", part) for part in parts]
+    return all(bound and bound[1] in names for bound in bounds) and len(names) > 1
 
 
 def _with_words_sorted(row: list[Token]) -> list[Token]:

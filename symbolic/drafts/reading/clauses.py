@@ -141,7 +141,7 @@ class Clause:
         """The entry as a hypothesis or a remark, and whether it lasts."""
         cue, is_statement = member.cue, self.scope.block.kind == "statement"
         if is_description(entry):  # A name keeps its meaning after the sentence that gives it.
-            return [(entry, True)]
+            return [(entry, cue != Cue.PASSING)]
         if cue in (*_LASTING, *_BRIEF) or isinstance(entry, Definition):
             entries = as_remarks([entry]) if self._is_qualified(entry) else [entry]
             return [(each, cue not in _BRIEF or self._lasts(cue)) for each in entries]

@@ -86,7 +86,7 @@ _ATTRIBUTE = re.compile(
     rf"(?P<words>(?:(?:{'|'.join(_TRAITS.values())}|numbers?|variables?|and),? ){{1,9}})"
     rf"(?<!and )(?<!, )(?P<subjects>(?:{_SLOT}(?! ?-)(?:,? and |, )?)+)"
 )
-_LIST = re.compile(rf"(?:{_SLOT}(?:,? and |, | )?)+")
+_LIST = re.compile(rf"{_SLOT}(?:(?:,? and |, | ){_SLOT}(?!-))*")
 # A name that follows one of these words is only used there. Any other word may say what the name is.
 _USING = re.compile(
     r"let|for|all|every|each|of|in|on|at|to|from|over|with|without|into|than|if|when(ever)?|where|here|that"
@@ -100,8 +100,8 @@ _USING = re.compile(
 _GOING_ON = re.compile(
     r" ?(?:(?:in|on|from|inside|within|as|with|of) (?:the|an?|its|some) |[,(] ?(?:the|an?|its|which) "
     r"|(?:the|an?|its|having|being|lying|drawn|chosen|sampled|obtained|stands? for|represents?|measures?"
-    r"|counts?|bounds?|solves?|solving|attains?|(?:min|max)imi[sz]\w+|of unit|of norm|of length|have|we mean) )"
-    r"[^⟦.;:]*"
+    r"|counts?|bounds?|solves?|solving|attains?|(?:min|max)imi[sz]\w+|of unit|of norm|of length|have"
+    r"|we mean) )[^⟦.;:]*"
 )
 
 
