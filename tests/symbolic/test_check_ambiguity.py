@@ -52,6 +52,7 @@ undecided  Here $\ln$ is the natural logarithm. For $x > 0$, \[ \log x \le x - 1
 proved     For $x > 0$, \[ \log x + e^x \le x - 1 + e^x \]
 proved     \[ \log(1 + \Omega_j^2) \le \Omega_j^2 \]
 proved     log(1 + x^2) <= x^2
+undecided  ln(a/b) = ln(a) - ln(b)
 undecided  Logarithms are to base 10. \[ \log 3 > 1 \]
 undecided  \[ [x] = x \]
 undecided  \[ 2 [n/2] = n \]

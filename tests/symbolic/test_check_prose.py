@@ -30,6 +30,8 @@ Let $u \perp v$. Then \[ \|u + v\|^2 = \|u\|^2 + \|v\|^2 \]
 The $c$-Lipschitz map has \[ c \le 2c \]
 With momentum $\beta$ we have \[ \beta^2 \le \beta \]
 By $d$ we mean the distance to the optimum. Then \[ d \le 2d \]
+We need a bound for all $u \in \Delta(d)$. Clearly \[ \sum_{j=1}^d a u_j = a \]
+The loss is a product, where $\ell_t \in [0, 1]^N$. Also \[ \|\ell_t\|^2 \le N \]
 Call the largest weight $w$. Then \[ |w| = w \]
 Each coin lands heads with chance $u$, so \[ u(1 - u) \ge 0 \]
 """

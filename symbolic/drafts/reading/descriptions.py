@@ -141,7 +141,7 @@ def _called(sentence: Sentence, text: str, described: set[int]) -> Iterator[Desc
 
 def _prefixed(text: str, understood: set[int | None]) -> Iterator[Description]:
     """The G of "G-Lipschitz" is limited in some way. The k of "k-th" is not."""
-    for found in re.finditer(r"⟦(\d+)⟧ ?-(?!th\b|st\b|dim) ?(\w+)", text):
+    for found in re.finditer(r"⟦(\d+)⟧ ?-(?!th\b|st\b|dim|norm) ?(\w+)", text):
         if int(found[1]) not in understood:
             yield Description(int(found[1]), LIMITED, f"the constant of '{found[2]}'")
 

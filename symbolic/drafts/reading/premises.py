@@ -17,7 +17,17 @@ from sgdm.symbolic.drafts.reading.descriptions import CALLED, LIMITED, Descripti
 from sgdm.symbolic.drafts.reading.kinds import is_bold
 from sgdm.symbolic.drafts.reading.notation import Notation, Unreadable
 from sgdm.symbolic.drafts.reading.vocabulary import Vocabulary
-from sgdm.symbolic.drafts.terms import Gradient, Hessian, Kind, Sub, relation, stem, stems, whole
+from sgdm.symbolic.drafts.terms import (
+    INDEX_LETTERS,
+    Gradient,
+    Hessian,
+    Kind,
+    Sub,
+    relation,
+    stem,
+    stems,
+    whole,
+)
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.printing import plain
 
@@ -72,6 +82,7 @@ class Premises:
                     yield from self._declared(link)
             except InputError:
                 yield self._unread(Chain([link[0], link[2]], [link[1]]))
+                yield from self._in_unknown_set(link)
         with suppress(Unreadable):  # 0 ≤ t ≤ 2 is an interval
             low, name, high = (
                 map(self.notation.raw, chain.sides) if len(chain.sides) == 3 else [sympy.nan] * 3
@@ -122,6 +133,16 @@ class Premises:
             yield from self.bound(whole(name)) if domain.is_whole else ()
         else:
             yield Declaration(name, member_of=set_name(right))
+
+    def _in_unknown_set(self, link: Link) -> Iterator[Unread]:
+        """To put a point in a set that cannot be read, such as Δ(N), is to describe it."""
+        left, sign, right = link
+        with suppress(Unreadable):
+            point = self.notation.raw(left)
+            if sign == "∈" and stem(point) and str(point) not in INDEX_LETTERS:
+                text = quoted(Chain([left, right], [sign]))
+                can_equate = not right.source.startswith(("[", "("))  # A box only bounds its points.
+                yield Unread(text, frozenset([stem(point)]), can_equate, is_description=True)
 
     def _unread(self, chain: Chain) -> Unread:
         is_bound = bool(chain.relations) and set(chain.relations) <= set("<>⪯⪰≪≫") | {"<=", ">="}

@@ -42,7 +42,9 @@ _WORDS = {
     Cue.CONDITION: _any(
         "if(?! we| and only)|when(ever)?|provided|as long as|so long as",
         _last(
-            r"(for|given|at)( (all|any|every|each|some|an?|the|fixed|arbitrary))*( [\w-]+){0,3}?", "as|over"
+            r"(for(?! example| instance)|given|at)"
+            r"( (all|any|every|each|some|an?|the|fixed|arbitrary))*( [\w-]+){0,3}?",
+            "as|over",
         ),
     ),
     Cue.WHERE: _any("where|here|with"),
@@ -117,7 +119,7 @@ OTHERWISE = (
     r"|(in|for) (the|all|any|every) (opposite|other|remaining|second|complementary) cases?"
     r"|(if|when) (this|that|it) (fails|is not|does not))\b"
 )
-LOOKS_BACK = r"^\W*(here|where|this|these|(in )?the \w+ ((in)?equalit|step|line))"
+LOOKS_BACK = r"^\W*(here|where|this|these|we (have )?used|(in )?the \w+ ((in)?equalit|step|line))"
 AT_ONE_STEP = _any(r"if|fix|some|induct\w+")
 
 
