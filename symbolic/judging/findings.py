@@ -34,4 +34,5 @@ class Examiner(Protocol):
 
 
 # From a draft's claims and their verdicts so far, by step number, to the findings against undecided steps.
+# Of a finding against a refuted step, only the repair is kept.
 SlipFinder = Callable[[Examiner, dict[int, Claim], dict[int, Step]], dict[int, Finding]]

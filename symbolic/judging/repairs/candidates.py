@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sympy import Basic, Expr, Max, Min
 
 from sgdm.symbolic.drafts.facts import can_be_defined
-from sgdm.symbolic.drafts.terms import Expectation, Inner, Summed, Term, Times, is_scalar, stem
+from sgdm.symbolic.drafts.terms import Expectation, Inner, Summed, Term, Times, is_scalar, leaves, stem
 from sgdm.symbolic.judging.repairs.edits import KINDS, Edit
 from sgdm.symbolic.judging.repairs.grounds import Doubt, Ground
 from sgdm.symbolic.judging.repairs.page import letter
@@ -83,6 +83,12 @@ class Candidate:
         edit = self.edit
         strength = not self.is_evidence, self.has_slack, self.doubt, len(self.grounds)
         return *strength, edit.is_on_left, KINDS.index(edit.kind)
+
+    def is_trivial(self, written: Basic) -> bool:
+        """Whether the edit makes both sides the same, or makes two terms of one side cancel."""
+        before, after = (len(list(leaves(version))) for version in (written, self.edited))
+        cancels = after < before and self.edit.kind not in ("factor", "extra term", "power")
+        return cancels or bool(self.edited.lhs == self.edited.rhs)
 
     @property
     def is_evidence(self) -> bool:

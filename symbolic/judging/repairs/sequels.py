@@ -12,8 +12,9 @@ import numpy as np
 from sgdm.symbolic.drafts.chains import Place
 from sgdm.symbolic.drafts.facts import Claim, Fact
 from sgdm.symbolic.drafts.terms import relation, stems
+from sgdm.symbolic.judging.repairs.candidates import Candidate
 from sgdm.symbolic.judging.repairs.cones import Cone, Span
-from sgdm.symbolic.judging.repairs.edits import KINDS, Edit, edits
+from sgdm.symbolic.judging.repairs.edits import Edit, edits
 from sgdm.symbolic.judging.repairs.grounds import Ground
 from sgdm.symbolic.judging.repairs.samples import NO_VALUE, Setting
 from sgdm.symbolic.judging.repairs.settings import settings_for
@@ -21,7 +22,6 @@ from sgdm.symbolic.judging.repairs.trials import Trial
 
 _LONGEST_PROOF, _NEAR = 30, 3  # in steps
 _MOST_RESTATEMENTS = 8
-_MOST_OTHER_GROUNDS = 2
 
 
 def goes_on(claims: dict[int, Claim], number: int) -> bool:
@@ -74,21 +74,21 @@ def edit_that_is_used(claim: Claim, number: int, later: Claim) -> str | None:
         settings = settings_for(later)
         usual, wide = (_Use(claim, number, later, setting) for setting in (settings.usual, settings.wide))
         if usual.is_needed() and not (usual.follows() and wide.follows()):
-            edit = min(_used_edits(claim, usual, wide), key=_rank, default=None)
-            return edit and edit.in_words(is_on_left=edit.is_on_left)
+            best = min(_used_edits(claim, usual, wide), key=Candidate.rank, default=None)
+            return None if best is None else best.suggestion().words
     return None
 
 
-def _rank(edit: Edit) -> tuple[bool, int]:
-    return edit.is_on_left, KINDS.index(edit.kind)
-
-
-def _used_edits(claim: Claim, usual: "_Use", wide: "_Use") -> Iterator[Edit]:
+def _used_edits(claim: Claim, usual: "_Use", wide: "_Use") -> Iterator[Candidate]:
+    is_usually_true = usual.follows()
     for edit in edits(claim.statement, [usual.trial.page.claim.statement.rhs]):
         with suppress(*NO_VALUE):
-            is_slip = edit.kind not in ("factor", "extra term")
-            if is_slip and usual.follows_from(edit) and wide.follows_from(edit):
-                yield edit
+            support = usual.tight_support(edit)
+            if support and wide.tight_support(edit):
+                edited = edit.applied(claim.statement)
+                candidate = Candidate.of(edit, edited, support, is_usually_true=is_usually_true)
+                if candidate.is_evidence and not candidate.is_trivial(claim.statement):
+                    yield candidate
 
 
 class _Use:
@@ -105,19 +105,19 @@ class _Use:
     def follows(self) -> bool:
         return self.trial.support(self.trial.page.claim.statement) is not None
 
-    def follows_from(self, edit: Edit) -> bool:
-        """From the edited step, with nothing to spare."""
+    def tight_support(self, edit: Edit) -> list[Ground] | None:
+        """Its grounds, the edited step among them, if it follows with nothing to spare."""
         line = self.trial.excess(edit.sketched(self.statement))
         goal, mine = map(self.others.span.remainder, (self.trial.written, line))
         is_parallel = np.isclose(
             abs(goal @ mine), np.linalg.norm(goal) * np.linalg.norm(mine), rtol=1e-9, atol=0
         )
         if not is_parallel and not (edit.kind in ("relation", "sign") and line in self.others.span):
-            return False
+            return None
         own = Ground(line, "the edited step", bool(self.statement.is_Equality))
         support = Cone([*self.others.grounds, own]).support(self.trial.written)
         if support is None or not all(ground.name for ground in support):
-            return False
+            return None
         rest = [ground for ground in support if ground.name != own.name]
         is_tight = self.trial.written not in Span([*rest, replace(own, values=self.written)])
-        return len({x.name for x in rest}) <= _MOST_OTHER_GROUNDS and (is_tight or edit.kind == "relation")
+        return support if is_tight or edit.kind == "relation" else None

@@ -15,7 +15,6 @@ import sympy
 from sympy import Basic
 
 from sgdm.symbolic.drafts.facts import Claim, Fact
-from sgdm.symbolic.drafts.terms import leaves
 from sgdm.symbolic.judging.repairs.candidates import Candidate, Suggestion
 from sgdm.symbolic.judging.repairs.cones import Span
 from sgdm.symbolic.judging.repairs.edits import Edit, edits
@@ -119,15 +118,13 @@ class _Sieve:
         for edit, sketch in self._edits:
             with suppress(*NO_VALUE):
                 candidate = self._candidate(edit, sketch, failing)
-                if candidate:
+                if candidate and not candidate.is_trivial(self.statement):
                     yield candidate
 
     def _candidate(self, edit: Edit, sketch: Basic, failing: Trial) -> Candidate | None:
         if any(trial.support(sketch) is None for trial in (*self.likely, failing)):
             return None
         edited = edit.applied(self.statement)
-        if _is_trivial(edit, self.statement, edited):
-            return None
         for trial in self.likely:
             support = trial.tight_support(edit, sketch)
             if support is not None and self._is_general(sketch, support):
@@ -145,10 +142,3 @@ class _Sieve:
 
 def _size(term: Basic) -> int:
     return sum(1 for _ in sympy.preorder_traversal(term))
-
-
-def _is_trivial(edit: Edit, statement: Basic, edited: Basic) -> bool:
-    """It makes both sides the same, or makes two terms of one side cancel."""
-    before, after = (sum(1 for _ in leaves(version)) for version in (statement, edited))
-    cancels = after < before and edit.kind not in ("factor", "extra term", "power")
-    return cancels or bool(edited.lhs == edited.rhs)
