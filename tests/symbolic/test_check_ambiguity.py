@@ -55,6 +55,8 @@ proved     log(1 + x^2) <= x^2
 undecided  ln(a/b) = ln(a) - ln(b)
 undecided  Logarithms are to base 10. \[ \log 3 > 1 \]
 undecided  \[ [x] = x \]
+undecided  Let $[u]$ be $u$ without its decimals. \[ [x + y] = x + y \]
+undecided  \[ \phi^{-1}(a + b) + \phi^{-1}(a - b) = \phi^{-1}(2a) \]
 undecided  \[ 2 [n/2] = n \]
 undecided  Brackets denote the integer part. \[ 2[a + b] = [2a + 2b] \]
 undecided  Brackets denote the integer part. \[ n[a + b] = na + nb \]

@@ -58,7 +58,8 @@ class Context:
                 self._forget(old)
             elif isinstance(entry, Fact):
                 self.entries = [other for other in self.entries if not _is_other_case(entry, other)]
-        self.entries = list(dict.fromkeys([*self.entries, *new]))
+        if new:
+            self.entries = list(dict.fromkeys([*self.entries, *new]))
 
     def _forget(self, old: Definition) -> None:
         """What was defined through the old meaning keeps it."""
@@ -145,14 +146,16 @@ class Context:
 
     def concerning(self, names: frozenset[str]) -> tuple[frozenset[str], list[Definition], list[Fact]]:
         """All that is linked to the names by definitions and facts."""
+        defined = [(entry, stem(entry.head)) for entry in self.definitions]
+        stated = [(fact, _free_names(fact)) for fact in self.facts]
         while True:
-            definitions = [entry for entry in self.definitions if stem(entry.head) in names]
-            facts = [fact for fact in self.facts if _free_names(fact) & names]
+            definitions = [entry for entry, name in defined if name in names]
+            facts = [(fact, own) for fact, own in stated if own & names]
             wider = names.union(
-                *map(_free_names, facts), *(stems(d.value) for d in definitions if d.value is not None)
+                *(own for _, own in facts), *(stems(d.value) for d in definitions if d.value is not None)
             )
             if wider == names:
-                return names, definitions, facts
+                return names, definitions, [fact for fact, _ in facts]
             names = wider
 
 
@@ -200,7 +203,6 @@ def names_of(statement: Basic) -> frozenset[str]:
     return stems(statement) | {x.name for x in (*sequence_indices(statement), *free)}
 
 
-@lru_cache(maxsize=4096)
 def _free_names(fact: Fact) -> frozenset[str]:
     return stems(fact.statement) - {symbol.name for symbol in fact.general}
 

@@ -10,11 +10,11 @@ _LOG = r"\blog(arithm)?s?\b"
 _OTHER_BASE = r"\bbase[- ](2|two|10|ten|⟦)|\b(binary|decimal|common) log|\bbits\b"
 _OTHER_BASE += rf"|{_LOG}.*\b(binary|decimal|base)\b"
 _DECIMAL = rf"\bbase[- ](10|ten)\b|\b(decimal|common) log|{_LOG}.*\bdecimal\b"
-_NATURAL = rf"\bnatural (log|base)|\bnats\b|\bbase[- ]e\b|({_LOG}|⟧)( \w+){{1,4}} natural\b(?! number)"
+_NATURAL = rf"\bnatural (log|base)|\bbase[- ]e\b|({_LOG}|⟧)( \w+){{1,4}} natural\b(?! number)"
 _BINARY = r"\b(logarithms|logs) (\w+ ){0,4}(base[- ](2|two)|binary)\W*$"
 _DENIED = r"\b(not|unless|except|if|or)\b"
-_INTEGER_PART = r"\b(integer|integral|whole) parts?\b|(greatest|largest|nearest) integer|round\w* down"
-_INTEGER_PART += r"|(?<!noise )(?<!error )\bfloor\b|iverson|gauss bracket"
+_INTEGER_PART = r"\b(integer|integral|whole) parts?\b|(greatest|largest|nearest) (integer|whole)"
+_INTEGER_PART += r"|round\w* down|(?<!noise )(?<!error )\bfloor\b|iverson|gauss bracket"
 
 
 def readings_by_words(sentences: list[Sentence], varied: Ambiguity | None) -> Readings:
@@ -22,7 +22,7 @@ def readings_by_words(sentences: list[Sentence], varied: Ambiguity | None) -> Re
     hinted = {Ambiguity.LOG} if other else set()
     if any(map(_hints_at_integer_part, sentences)):
         hinted.add(Ambiguity.SQUARE_BRACKETS)
-    if any(says(sentence, "fractional part") for sentence in sentences):
+    if any(says(s, "fractional part") or _introduces(s, r"\\\{ ?\* ?\\\}") for s in sentences):
         hinted.add(Ambiguity.BRACES)
     is_decimal = any(says(sentence, _DECIMAL) or _has(sentence, r"^\\log_\{?10\}?$") for sentence in other)
     settled: Settled = {}
@@ -37,7 +37,15 @@ def _hints_at_integer_part(sentence: Sentence) -> bool:
     """Beside the floor's own sign, such words are about that sign."""
     if _has(sentence, r"^\\lfloor"):
         return _has(sentence, r"^\[[^,]*\]$")
-    return says(sentence, _INTEGER_PART)
+    return says(sentence, _INTEGER_PART) or _introduces(sentence, r"\[ ?[*a-cs-z] ?\]")
+
+
+def _introduces(sentence: Sentence, notation: str) -> bool:
+    """Whether the notation stands alone in the text, where it is most likely being explained."""
+    inline = (formula for formula in sentence.formulas if not formula.displayed)
+    return any(
+        re.fullmatch(notation, chain.sides[0].source) for formula in inline for chain in formula.chains
+    )
 
 
 def _hints_at_a_base(sentence: Sentence) -> bool:

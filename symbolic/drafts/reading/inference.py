@@ -22,10 +22,16 @@ def learn(kinds: Kinds, statements: Iterable[Basic]) -> None:
     for statement in every:
         for side in statement.args if getattr(statement, "rel_op", "=")[0] in "<>" else ():
             inference.note_number(side)
+    tried = set()
     for _ in range(_PASSES):
         known = len(kinds.table)
         for statement in every:
-            inference.infer(statement)
+            names = terms.stems(statement)
+            # It shows nothing new until more of its names have kinds. Whether I is a matrix depends on all.
+            attempt = statement, len(kinds.table if "I" in names else names & kinds.table.keys())
+            if attempt not in tried:
+                tried.add(attempt)
+                inference.infer(statement)
         if len(kinds.table) == known:
             return
 

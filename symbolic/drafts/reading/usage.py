@@ -22,6 +22,7 @@ _MATRICES = r"\b(matri(x|ces)|hessians?|jacobians?|covariances?|preconditioners?
 _SETS = r"\b((sub)?sets?|(mini-?)?batch(es)?)\b(?<!we set)(?<!^set)"
 
 _OPERATORS = sympy.symbols("Delta delta d")
+_FUNCTIONS = frozenset(["f", "g", "phi", "varphi", "psi", "F", "Phi", "Psi"])
 _MODEL = frozenset(["zeta", "gamma", "Gamma", "Omega"])
 _CALCULUS = (terms.Derivative, terms.Integrated, terms.Limit)
 
@@ -132,11 +133,11 @@ class Usage:
 
     def _with_inverses(self, product: Times, readings: Readings) -> Times:
         """In h^{-1}(a + b), where h is a function, the other reading is a function that is not known."""
-        factors = list(product.args)
+        factors, functions = list(product.args), self.kinds.functions | (_FUNCTIONS - self.kinds.declared)
         for position, factor in reversed(list(enumerate(factors[:-1]))):
             is_inverse = _is_raised_name(factor) and factor.args[1] == Times(-1, 1)
             name = _name_of(factor)
-            is_function = name in self.kinds.functions and self.kinds.table.get(name) != Kind.MATRIX
+            is_function = name in functions and self.kinds.table.get(name) != Kind.MATRIX
             if is_inverse and is_function and readings.takes_other(Ambiguity.POWER_OF_FUNCTION):
                 factors[position : position + 2] = [Call(Symbol(f"{name}_inverse"), factors[position + 1])]
         return Times(*factors)

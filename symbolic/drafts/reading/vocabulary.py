@@ -191,6 +191,8 @@ class Vocabulary:
             if term not in self._resolved:
                 self._resolved[term] = self.resolved(term, Notes())
             return self._resolved[term]
+        if self._resolved.get(term) == term:  # It has none of our names, so there is nothing to note.
+            return term
         if type(term) is Call and stem(term) == "mean":
             term = Mean(term.args[1])
         if type(term) in _UNATTAINED:
@@ -202,7 +204,10 @@ class Vocabulary:
             return self._free(term)
         if self._is_about_modes and (total := self._over_modes(term, notes)) is not None:
             return total
-        return terms.inside(term, lambda part: self.resolved(part, notes))
+        resolved = terms.inside(term, lambda part: self.resolved(part, notes))
+        if resolved == term:
+            self._resolved[term] = term
+        return resolved
 
     def _meaning(self, term: Basic) -> Meaning | None:
         head = term.args[0] if isinstance(term, Call | terms.Norm) else term
