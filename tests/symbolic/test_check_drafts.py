@@ -239,3 +239,19 @@ def test_a_step_is_proved_only_once_the_lines_that_it_uses_are():
     )
     assert [(step.verdict, step.cause) for step in unknown.steps[1:]] == [("undecided", "earlier line")] * 2
     assert unknown.steps[1].uses == (1,)
+
+
+@pytest.mark.parametrize("words", ["Now sum over the iterations:", "We get the recursion"])
+def test_an_inequality_after_the_word_for_an_update_is_a_step(words):
+    result = sgdm.check(rf"{words} \[ a_{{k+1}} \le a_k. \] Hence \[ 2a_{{k+1}} \le 2a_k. \]")
+    assert len(result.steps) == 2
+    assert "proved" not in [step.verdict for step in result.steps]
+
+
+def test_a_root_of_unity_is_not_taken_for_real():
+    assert sgdm.check(r"Let $w$ be a cube root of unity. Then \[ |w|^2 = w^2. \]").verdict == "undecided"
+
+
+def test_a_bold_operator_e_is_an_expectation():
+    draft = r"\DeclareMathOperator{\Exp}{\mathbf{E}} \[ \Exp\|x\|^2 \ge 0 \]"
+    assert sgdm.check(draft).steps[0].left == "E(norm(x)^2)"

@@ -587,7 +587,7 @@ def _is_expectation(tokens: list[Token]) -> bool:
     text = "".join(token.text for token in tokens)
     return bool(
         re.match(r"(\\mathrm\{+)?\\mathbb\{?E|\\mathrm\{?E\}?[_\[(]|E\[", text)
-        or re.match(r"\\bm(\{E\}|E)[^-+*^,)]", text)
+        or re.match(r"(\\mathrm\{+)?\\bm(\{E\}|E)[^-+*^,)]", text)
     )
 
 

@@ -15,7 +15,7 @@ _COMPLEX = r"\b(complex|imaginary|no real|non-?real|conjugate (pairs?|roots?)|un
 _ALL_COMPLEX = r"\b(work\w* (in|over|with)|all|every|throughout)( (?!in\b)\w+){0,3} complex\b(?! case)"
 _ALL_COMPLEX += "|over the complex"
 _REAL_SPECTRUM = r"\b(symmetric|hermitian|hessians?|covariances?|(semi-?)?definite|gram|real eigen\w+)\b"
-_ROOTS = r"(?<!square )(?<!cube )(?<!real )(?<!positive )\b(roots?|poles?)\b"
+_ROOTS = r"(?<!square )(?<!cube )(?<!real )(?<!positive )\b(roots?|poles?)\b|\broots? of unity"
 
 
 def possibly_complex(drafts: list[Block], usage: Usage) -> dict[Place, set[str]]:

@@ -30,13 +30,14 @@ def _last(*phrases: str) -> str:
     return rf"(?:{'|'.join(phrases)})(?=\W*$)"
 
 
+_RULE = "(update|iteration|recursion|recurrence)s?( rule| step)?s?( is| are| reads?| of the form)?"
 _WORDS = {
     Cue.ASSUMED: _any("assum(e|es|ing)|suppos(e|ing)|requir(e|es|ing)|impose"),
     Cue.NAMED: _any(
         "let(?! us|'s| me)|defin(e|es|ed|ing)|denot(e|es|ed|ing)|introduce|given by|consider|choose|pick",
         r"initiali[sz]e\w*|start(s|ed|ing)? (at|with)",
         _last("set|put|write|take|fix|recall(ing)?( that)?"),
-        _last("(update|iteration|recursion|recurrence)s?( rule| step)?s?( is| are| reads?| of the form)?"),
+        _last(_RULE),
     ),
     Cue.SET: _any(_last("(sett|lett|tak|choos|pick|fix|substitut|plugg|putt|writ)ing( in)?")),
     Cue.CONDITION: _any(
@@ -152,6 +153,9 @@ def cues(sentence: Sentence) -> list[Cue]:
     cue, is_passing = Cue.NONE, False
     for formula in sentence.formulas:
         matches = list(_CUES.finditer(formula.lead[-500:]))
+        # An inequality after "summing over the iterations" or "we get the recursion" is no update rule.
+        if _is_inequality(formula):
+            matches = [match for match in matches if not re.fullmatch(_RULE, match[0], re.IGNORECASE)]
         said = [Cue[str(match.lastgroup)] for match in matches]
         is_passing = Cue.PASSING in said or (
             is_passing and not re.search(r"\b([Ll]et|we assume)\b", formula.lead)
@@ -173,6 +177,12 @@ def cues(sentence: Sentence) -> list[Cue]:
             cue = Cue.PASSING
         found.append(cue)
     return found
+
+
+def _is_inequality(formula: Formula) -> bool:
+    return formula.displayed and any(
+        sign[0] in "<>" for chain in formula.chains[:1] for sign in chain.relations
+    )
 
 
 def _of_display(display: Formula, cue: Cue, after_cue: str | None) -> Cue:

@@ -153,7 +153,11 @@ class Usage:
             divisors = stems(*(power.base for power in statement.atoms(sympy.Pow)))
             names = stems(statement) - divisors - self.kinds.table.keys() - self.kinds.functions
             capitals = {name for name in names if name[:1].isupper() and "_cal" not in name}
-            capitals = {name for name in capitals if not is_parameter(name) or name in called}
+            # The model's own R̃ and R′ are numbers, as parameters such as L are.
+            numbers = {
+                name for name in capitals if is_parameter(name) or name in self.kinds.quantities - {"R"}
+            }
+            capitals -= numbers - called
             found |= capitals if len(capitals) > 1 else set()
         return found
 
@@ -230,7 +234,7 @@ class Usage:
     def _introduced(self) -> set[str]:
         """The primed names that the draft brings in as points or numbers of their own."""
         arguments = (x for side in self.sides for call in side.atoms(Call) for x in call.args[1:])
-        names = {*self.named(None), *map(stem, arguments)} - self.named(_DERIVATIVE)
+        names = {*self.named(None), *map(stem, arguments), *self.kinds.quantities} - self.named(_DERIVATIVE)
         functions = self.kinds.functions | {"f"}
         return {name for name in names if name.endswith("_") and name.rstrip("_") not in functions}
 

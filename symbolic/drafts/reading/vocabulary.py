@@ -82,9 +82,10 @@ class Vocabulary:
 
     @property
     def quantities(self) -> set[str]:
-        return {
-            key for key in (*self.variables, *self._known) if f"{key}()" not in self._known and "(" not in key
-        }
+        # The model's R is printed R′ where the rule has an R of its own.
+        primed = (f"{symbol.name}_" for symbol in self.system.hyperparameters if symbol.name in _MODEL)
+        keys = (*self.variables, *self._known, *primed)
+        return {key for key in keys if f"{key}()" not in self._known and "(" not in key}
 
     @property
     def functions(self) -> set[str]:
