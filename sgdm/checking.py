@@ -20,9 +20,9 @@ from sgdm.symbolic.drafts.facts import Claim
 from sgdm.symbolic.drafts.reading.claims import Claims
 from sgdm.symbolic.drafts.reading.context import Context
 from sgdm.symbolic.drafts.reading.given import given_context, stated
+from sgdm.symbolic.drafts.reading.names.vocabulary import Vocabulary
 from sgdm.symbolic.drafts.reading.reader import Reader
 from sgdm.symbolic.drafts.reading.rereading import with_other_readings
-from sgdm.symbolic.drafts.reading.vocabulary import Vocabulary
 from sgdm.symbolic.drafts.readings import Ambiguity
 from sgdm.symbolic.drafts.sources import Sources, carried_by
 from sgdm.symbolic.drafts.steps import Premise, Step

@@ -5,7 +5,7 @@ import pytest
 from sgdm.symbolic.drafts.chains import Block, Formula, Gap, Sentence
 from sgdm.symbolic.drafts.latex.document import latex_draft
 from sgdm.symbolic.drafts.plain_text import plain_draft
-from sgdm.symbolic.drafts.reading.notation import Notation
+from sgdm.symbolic.drafts.reading.names.notation import Notation
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.printing import plain
 

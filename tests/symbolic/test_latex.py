@@ -12,7 +12,7 @@ from sympy import Rational, Symbol, sqrt
 
 import sgdm
 from sgdm.symbolic.drafts.latex.document import latex_draft
-from sgdm.symbolic.drafts.reading.kinds import Kinds
+from sgdm.symbolic.drafts.reading.names.kinds import Kinds
 from sgdm.symbolic.drafts.readings import Readings
 from sgdm.symbolic.judging.numbers.scalars import abstracted
 from sgdm.symbolic.optimisers.parsing import parse_expression

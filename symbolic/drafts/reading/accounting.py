@@ -3,7 +3,7 @@
 from sgdm.symbolic.drafts.chains import Chain, Formula, Place, Side
 from sgdm.symbolic.drafts.facts import Unread
 from sgdm.symbolic.drafts.reading.clauses import Clause
-from sgdm.symbolic.drafts.reading.notation import Unreadable
+from sgdm.symbolic.drafts.reading.names.notation import Unreadable
 from sgdm.symbolic.drafts.reading.premises import quoted
 from sgdm.symbolic.drafts.steps import Premise, Step
 

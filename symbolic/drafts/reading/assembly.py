@@ -10,8 +10,8 @@ from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.chains import Place
 from sgdm.symbolic.drafts.facts import Claim, Definition, Fact, text_of
 from sgdm.symbolic.drafts.reading.context import Context, Entry, Line, memberships, names_of, sequence_indices
-from sgdm.symbolic.drafts.reading.conventions import Conventions
-from sgdm.symbolic.drafts.reading.vocabulary import Notes, Vocabulary
+from sgdm.symbolic.drafts.reading.names.conventions import Conventions
+from sgdm.symbolic.drafts.reading.names.vocabulary import Notes, Vocabulary
 from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.drafts.terms import stem, stems
 from sgdm.symbolic.errors import InputError

@@ -9,7 +9,7 @@ from sympy import Basic
 from sgdm.symbolic.drafts.chains import Link
 from sgdm.symbolic.drafts.facts import Fact, text_of
 from sgdm.symbolic.drafts.plain_text import PlainSide
-from sgdm.symbolic.drafts.reading.notation import Notation
+from sgdm.symbolic.drafts.reading.names.notation import Notation
 from sgdm.symbolic.drafts.terms import Kind, is_scalar, relation, restrictions
 from sgdm.symbolic.errors import InputError
 

@@ -20,11 +20,11 @@ from sgdm.symbolic.drafts.reading.context import (
     names_of,
     sequence_indices,
 )
-from sgdm.symbolic.drafts.reading.conventions import Conventions
-from sgdm.symbolic.drafts.reading.notation import Notation, Unreadable, unreadable
+from sgdm.symbolic.drafts.reading.names.conventions import Conventions
+from sgdm.symbolic.drafts.reading.names.notation import Notation, Unreadable, unreadable
+from sgdm.symbolic.drafts.reading.names.vocabulary import Vocabulary
 from sgdm.symbolic.drafts.reading.premises import Premises, quoted
-from sgdm.symbolic.drafts.reading.prose import says, words_of
-from sgdm.symbolic.drafts.reading.vocabulary import Vocabulary
+from sgdm.symbolic.drafts.reading.words.prose import says, words_of
 from sgdm.symbolic.drafts.readings import Ambiguity
 from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.drafts.terms import relation

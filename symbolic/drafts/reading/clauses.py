@@ -11,7 +11,6 @@ from sympy import Basic, Symbol
 
 from sgdm.symbolic.drafts.chains import Chain, Formula, Sentence
 from sgdm.symbolic.drafts.facts import Definition, Fact, Membership, Unread, offset, text_of
-from sgdm.symbolic.drafts.reading import inference, prose
 from sgdm.symbolic.drafts.reading.claims import Claims
 from sgdm.symbolic.drafts.reading.context import (
     Declaration,
@@ -23,10 +22,12 @@ from sgdm.symbolic.drafts.reading.context import (
     memberships,
     sequence_indices,
 )
-from sgdm.symbolic.drafts.reading.descriptions import Description, descriptions
+from sgdm.symbolic.drafts.reading.names import inference
 from sgdm.symbolic.drafts.reading.premises import Premises
-from sgdm.symbolic.drafts.reading.prose import Cue
 from sgdm.symbolic.drafts.reading.scopes import Scope
+from sgdm.symbolic.drafts.reading.words import prose
+from sgdm.symbolic.drafts.reading.words.descriptions import Description, descriptions
+from sgdm.symbolic.drafts.reading.words.prose import Cue
 from sgdm.symbolic.drafts.terms import Call, Sub, relation, stem, whole
 
 _LASTING = (Cue.ASSUMED, Cue.NAMED, Cue.SET)

@@ -7,8 +7,8 @@ from functools import lru_cache
 from sympy import Basic, Expr, Symbol
 
 from sgdm.symbolic.drafts.facts import Definition, Fact, Membership, Unread
-from sgdm.symbolic.drafts.reading.conventions import ASPECTS, Aspect
-from sgdm.symbolic.drafts.reading.properties import OF_FUNCTIONS
+from sgdm.symbolic.drafts.reading.names.conventions import ASPECTS, Aspect
+from sgdm.symbolic.drafts.reading.words.properties import OF_FUNCTIONS
 from sgdm.symbolic.drafts.terms import Kind, Sub, Supremum, relation, stem, stems, substituted
 from sgdm.symbolic.printing import plain
 

@@ -6,10 +6,10 @@ from itertools import takewhile
 
 from sgdm.symbolic.drafts.chains import ARROWS, DEFINING, Chain, Link
 from sgdm.symbolic.drafts.facts import Definition, Fact, text_of
-from sgdm.symbolic.drafts.reading import prose
 from sgdm.symbolic.drafts.reading.clauses import Clause, bounds_on
 from sgdm.symbolic.drafts.reading.context import Entry, Line, as_remarks, sequence_indices
-from sgdm.symbolic.drafts.reading.prose import Cue
+from sgdm.symbolic.drafts.reading.words import prose
+from sgdm.symbolic.drafts.reading.words.prose import Cue
 from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.drafts.terms import Sub, stem
 from sgdm.symbolic.printing import plain

@@ -11,9 +11,9 @@ from sgdm.symbolic.drafts.declarations import Declared, refusal
 from sgdm.symbolic.drafts.facts import Claim, Definition, Fact, Unread, can_be_defined
 from sgdm.symbolic.drafts.reading.claims import Claims
 from sgdm.symbolic.drafts.reading.context import Context, Declaration, Entry, sequence_indices
-from sgdm.symbolic.drafts.reading.conventions import ASPECTS
+from sgdm.symbolic.drafts.reading.names.conventions import ASPECTS
 from sgdm.symbolic.drafts.reading.premises import Premises, quoted, set_name
-from sgdm.symbolic.drafts.reading.properties import FUNCTION_TRAITS, kind_declared
+from sgdm.symbolic.drafts.reading.words.properties import FUNCTION_TRAITS, kind_declared
 from sgdm.symbolic.drafts.terms import Call, Kind, stem, stems
 from sgdm.symbolic.errors import InputError
 from sgdm.symbolic.printing import plain

@@ -10,13 +10,14 @@ from sympy import Basic, Expr
 
 from sgdm.symbolic.drafts.chains import CHECKED, DEFINING, Chain, Link, Sentence, Side
 from sgdm.symbolic.drafts.facts import Definition, Fact, Unread, can_be_defined, text_of
-from sgdm.symbolic.drafts.reading import inference, properties
 from sgdm.symbolic.drafts.reading.context import Declaration, Entry
-from sgdm.symbolic.drafts.reading.conventions import ASPECTS, Aspect, Conventions
-from sgdm.symbolic.drafts.reading.descriptions import CALLED, LIMITED, Description
-from sgdm.symbolic.drafts.reading.kinds import is_bold
-from sgdm.symbolic.drafts.reading.notation import Notation, Unreadable
-from sgdm.symbolic.drafts.reading.vocabulary import Vocabulary
+from sgdm.symbolic.drafts.reading.names import inference
+from sgdm.symbolic.drafts.reading.names.conventions import ASPECTS, Aspect, Conventions
+from sgdm.symbolic.drafts.reading.names.kinds import is_bold
+from sgdm.symbolic.drafts.reading.names.notation import Notation, Unreadable
+from sgdm.symbolic.drafts.reading.names.vocabulary import Vocabulary
+from sgdm.symbolic.drafts.reading.words import properties
+from sgdm.symbolic.drafts.reading.words.descriptions import CALLED, LIMITED, Description
 from sgdm.symbolic.drafts.terms import (
     INDEX_LETTERS,
     Gradient,

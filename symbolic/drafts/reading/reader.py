@@ -2,15 +2,15 @@
 
 from sgdm.symbolic.drafts.chains import Block, Comment, Gap, Sentence
 from sgdm.symbolic.drafts.facts import Fact, Unread
-from sgdm.symbolic.drafts.reading import prose
 from sgdm.symbolic.drafts.reading.accounting import account_for
 from sgdm.symbolic.drafts.reading.claims import Claims
 from sgdm.symbolic.drafts.reading.clauses import clauses_of
 from sgdm.symbolic.drafts.reading.context import Context, Entry, as_remarks, is_description, is_value
-from sgdm.symbolic.drafts.reading.descriptions import descriptions
 from sgdm.symbolic.drafts.reading.displays import Display
 from sgdm.symbolic.drafts.reading.given import declared_entries
 from sgdm.symbolic.drafts.reading.scopes import Record, Scope
+from sgdm.symbolic.drafts.reading.words import prose
+from sgdm.symbolic.drafts.reading.words.descriptions import descriptions
 from sgdm.symbolic.drafts.steps import Premise, Step
 
 

@@ -13,7 +13,7 @@ import sympy
 from sympy import Add, Basic, Expr, Mul, Symbol
 
 from sgdm.symbolic.drafts import terms
-from sgdm.symbolic.drafts.reading.kinds import is_parameter
+from sgdm.symbolic.drafts.reading.names.kinds import is_parameter
 from sgdm.symbolic.drafts.terms import Inner, Norm, Summed, Times, Transposed
 
 # A product with more terms than this is left as it is.

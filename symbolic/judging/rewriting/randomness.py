@@ -7,7 +7,7 @@ import sympy
 from sympy import Basic, Expr
 
 from sgdm.symbolic.drafts.facts import Claim, offset
-from sgdm.symbolic.drafts.reading.kinds import is_parameter
+from sgdm.symbolic.drafts.reading.names.kinds import is_parameter
 from sgdm.symbolic.drafts.terms import INDEX_LETTERS, Call, Expectation, Given, Sub, is_scalar, leaves, stem
 from sgdm.symbolic.judging.presumptions import Presumptions
 from sgdm.symbolic.printing import plain

@@ -21,13 +21,14 @@ from sgdm.symbolic.drafts.chains import (
     Side,
 )
 from sgdm.symbolic.drafts.declarations import Declared, parse_declarations
-from sgdm.symbolic.drafts.reading import inference, prose
-from sgdm.symbolic.drafts.reading.complex_names import possibly_complex
-from sgdm.symbolic.drafts.reading.descriptions import descriptions
-from sgdm.symbolic.drafts.reading.hints import readings_by_words
-from sgdm.symbolic.drafts.reading.kinds import Kinds, is_bold
-from sgdm.symbolic.drafts.reading.properties import FUNCTION_TRAITS, KINDS, kind_declared
-from sgdm.symbolic.drafts.reading.usage import Usage
+from sgdm.symbolic.drafts.reading.names import inference
+from sgdm.symbolic.drafts.reading.names.complex_names import possibly_complex
+from sgdm.symbolic.drafts.reading.names.kinds import Kinds, is_bold
+from sgdm.symbolic.drafts.reading.names.usage import Usage
+from sgdm.symbolic.drafts.reading.words import prose
+from sgdm.symbolic.drafts.reading.words.descriptions import descriptions
+from sgdm.symbolic.drafts.reading.words.hints import readings_by_words
+from sgdm.symbolic.drafts.reading.words.properties import FUNCTION_TRAITS, KINDS, kind_declared
 from sgdm.symbolic.drafts.readings import Ambiguity, Readings, Settled
 from sgdm.symbolic.drafts.terms import Kind, relation, stem
 from sgdm.symbolic.errors import InputError

@@ -9,8 +9,8 @@ from sympy import Basic, Expr, Symbol
 
 from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.chains import Sentence, Side
-from sgdm.symbolic.drafts.reading import prose
-from sgdm.symbolic.drafts.reading.kinds import Kinds, is_parameter
+from sgdm.symbolic.drafts.reading.names.kinds import Kinds, is_parameter
+from sgdm.symbolic.drafts.reading.words import prose
 from sgdm.symbolic.drafts.readings import Ambiguity, Readings, Settled
 from sgdm.symbolic.drafts.terms import Applied, Call, Kind, Raised, Sub, Times, stem, stems
 from sgdm.symbolic.errors import InputError

@@ -7,8 +7,8 @@ import sympy
 
 from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.chains import Block, Chain, Place, Sentence
-from sgdm.symbolic.drafts.reading import prose
-from sgdm.symbolic.drafts.reading.usage import Usage
+from sgdm.symbolic.drafts.reading.names.usage import Usage
+from sgdm.symbolic.drafts.reading.words import prose
 from sgdm.symbolic.drafts.terms import Sub, stem, stems
 
 _COMPLEX = r"\b(complex|imaginary|no real|non-?real|conjugate (pairs?|roots?)|unit (circle|dis[ck]))\b"

@@ -3,7 +3,7 @@
 import re
 
 from sgdm.symbolic.drafts.chains import Sentence
-from sgdm.symbolic.drafts.reading.prose import says
+from sgdm.symbolic.drafts.reading.words.prose import says
 from sgdm.symbolic.drafts.readings import Ambiguity, Readings, Settled
 
 _LOG = r"\blog(arithm)?s?\b"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sgdm.symbolic.drafts.chains import Sentence
-from sgdm.symbolic.drafts.reading.prose import near, words_of
+from sgdm.symbolic.drafts.reading.words.prose import near, words_of
 
 
 class Description(NamedTuple):

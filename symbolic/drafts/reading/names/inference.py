@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from sympy import Basic
 
 from sgdm.symbolic.drafts import terms
-from sgdm.symbolic.drafts.reading.kinds import Kinds, is_argument, is_bold, is_parameter
+from sgdm.symbolic.drafts.reading.names.kinds import Kinds, is_argument, is_bold, is_parameter
 from sgdm.symbolic.drafts.terms import Applied, Call, Kind, Raised, Sub, Times, kind_of, stem
 from sgdm.symbolic.errors import InputError
 

@@ -1,0 +1,1 @@
+"""What the words of a draft say: cues, descriptions of names, and hints on notation."""
