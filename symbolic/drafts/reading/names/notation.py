@@ -63,7 +63,7 @@ class Notation:
 
         # How the draft uses its names shows what more of its notation means.
         first = self._read
-        usage = Usage(sentences, self.statements, self.kinds, lambda side: _term(first[id(side)]))
+        usage = Usage(sentences, self.statements, self.kinds, quantities, lambda side: _term(first[id(side)]))
         self._readings.settled.update(usage.settled)
         self.possibly_complex = {} if varied else possibly_complex(drafts, usage)
         self._read = {id(side): self._reread(side, first[id(side)], usage) for side in sides}

@@ -34,6 +34,7 @@ class Usage:
     sentences: list[Sentence]
     statements: list[Basic]
     kinds: Kinds
+    model_names: set[str]
     read: Callable[[Side], Expr | None]
 
     @cached_property
@@ -154,9 +155,7 @@ class Usage:
             names = stems(statement) - divisors - self.kinds.table.keys() - self.kinds.functions
             capitals = {name for name in names if name[:1].isupper() and "_cal" not in name}
             # The model's own R̃ and R′ are numbers, as parameters such as L are.
-            numbers = {
-                name for name in capitals if is_parameter(name) or name in self.kinds.quantities - {"R"}
-            }
+            numbers = {name for name in capitals if is_parameter(name) or name in self.model_names - {"R"}}
             capitals -= numbers - called
             found |= capitals if len(capitals) > 1 else set()
         return found
@@ -234,7 +233,7 @@ class Usage:
     def _introduced(self) -> set[str]:
         """The primed names that the draft brings in as points or numbers of their own."""
         arguments = (x for side in self.sides for call in side.atoms(Call) for x in call.args[1:])
-        names = {*self.named(None), *map(stem, arguments), *self.kinds.quantities} - self.named(_DERIVATIVE)
+        names = {*self.named(None), *map(stem, arguments), *self.model_names} - self.named(_DERIVATIVE)
         functions = self.kinds.functions | {"f"}
         return {name for name in names if name.endswith("_") and name.rstrip("_") not in functions}
 
