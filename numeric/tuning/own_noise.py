@@ -25,7 +25,7 @@ _LONGEST, _SHORT = 4, 2.0**-12
 
 
 class UnresolvedError(ArithmeticError):
-    """The sums are in float64, and the batch is so small that they cannot place the upper pole."""
+    """The upper pole cannot be placed, as when the sums are in float64 and the batch is very small."""
 
 
 def optimal(
@@ -82,8 +82,18 @@ class _Climb:
     def __init__(self, poles: Poles, batching: Batching, objective: Expr) -> None:
         self.poles, self.objective = poles, objective
         self.own = BALLS.number(batching.tau / batching.count)
-        # From this near, the top mode alone keeps the formulas real.
+        self._start_within_room()
+
+    def _start_within_room(self) -> None:
+        """The top mode keeps the formulas real from this near, or from nearer if it weighs below 1/n."""
+        poles = self.poles
         poles.above = poles.above.min(poles.high / 2)
+        for _ in range(_MAX_HALVINGS):
+            (room,) = self.evaluate(optimum.with_own_noise().room)
+            if room.mid() > 0:
+                return
+            poles.above /= 2
+        raise UnresolvedError
 
     def evaluate(self, *formulas: Expr) -> list[arb]:
         poles = self.poles
