@@ -15,7 +15,7 @@ import mpmath
 import numpy as np
 
 from sgdm.numeric.progress import Progress, silent
-from sgdm.output.report import decimal
+from sgdm.output.report import Printed, decimal
 from sgdm.symbolic.errors import InputError
 
 FilePath = str | Path
@@ -118,7 +118,8 @@ def _inert(name: str) -> str:
 
 def _fields(values: Any, digits: int | None) -> list[object]:
     def field(value: object) -> object:
-        if isinstance(value, mpmath.mpf):
+        # Beside certified digits, a float shows only those that it has.
+        if isinstance(value, mpmath.mpf) or (digits and isinstance(value, Printed)):
             return decimal(value, digits)
         return None if isinstance(value, float) and math.isnan(value) else value
 

@@ -1,5 +1,7 @@
 """The true rate on data, against every batch enumerated, published values and the tail of the exact curve."""
 
+import csv
+import io
 from itertools import combinations
 
 import numpy as np
@@ -217,3 +219,10 @@ def test_on_standardised_digits_the_advice_converges_at_the_rate_that_it_states(
     tail = ((loss[10 * unit] - loss[9 * unit]) / (loss[9 * unit] - loss[8 * unit])) ** (1 / unit)
     # The next mode is only a quarter faster, and float64 runs out before it is quite gone.
     assert advice.gap < 1 - tail < 1.05 * advice.gap
+
+
+def test_a_table_with_certified_digits_gives_the_true_gap_only_the_digits_that_it_has():
+    data, file = sgdm.LeastSquares([[1, 0], [0, 1 / 16]]), io.StringIO()
+    sgdm.sweep(data, gamma=0.1, momentum=0.97318, points=2, digits=20).to_csv(file)
+    first = next(csv.DictReader(file.getvalue().splitlines()))
+    assert (first["batch_size"], first["gap"]) == ("1", "0.00150845")
