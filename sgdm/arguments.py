@@ -166,13 +166,13 @@ def checked_model(setting: Setting, model: str | None) -> str | None:
     return model
 
 
-def stamp(setting: Setting, model: str | None = None) -> dict[str, Any]:
+def stamp(setting: Setting, *models: str | None) -> dict[str, Any]:
     """The fields in which every result records what gives it its meaning.
 
-    ``model`` is that of its curve. On data only the volterra model has a noise other than the rows' own.
+    ``models`` are those of its curves. On data only the volterra model has a noise other than the rows' own.
     """
     is_asked = setting.quantity or setting.at
-    is_from_rows = setting.problem.has_rows and not setting.named_law and model != "volterra"
+    is_from_rows = setting.problem.has_rows and not setting.named_law and set(models) != {"volterra"}
     return {
         "batch_noise": "rows" if is_from_rows else setting.law,
         "risk_name": setting.risk_name if is_asked else None,

@@ -238,7 +238,7 @@ def _common(request: BatchRequest, optima: list[Optimum], steps: list[float]) ->
         critical_batch_size=math.ceil(round(critical * n, 6)) if critical and n else None,
         icr=float_conditioning(spectrum)[2],
         rank_cutoff=spectrum.rank_cutoff,
-        **stamp(settings[0]),
+        **stamp(settings[0], *(best.model for best in optima)),
         warnings=_at_an_end(critical, fractions, is_cut_short=not has_fractions or settings[-1].zeta < 1),
         digits=digits,
     )

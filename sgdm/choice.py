@@ -147,17 +147,16 @@ def run_choice(setting: Setting, method: Method, steps: int, model: str | None, 
     """Under a schedule, where only the end of the run can be told."""
     parameters: dict[str, Real] = {name: as_searched(value) for name, value in method.parameters.items()}
     absent: dict[str, Any] = dict.fromkeys(_ASYMPTOTIC)
+    curve = warned_curve(setting, checked_method(setting, method, steps), steps, None, model, progress)
     choice = Choice(
         gamma=parameters.get("gamma"),
         momentum=parameters.get("Delta"),
         parameters=parameters,
         lr=None if method.lr is None else as_searched(method.lr),
         **absent,
-        **stamp(setting),
+        **stamp(setting, curve.model),
     )
-    return _after(
-        choice, warned_curve(setting, checked_method(setting, method, steps), steps, None, model, progress)
-    )
+    return _after(choice, curve)
 
 
 def _after(choice: Choice, curve: Curve) -> Choice:

@@ -22,7 +22,7 @@ from sgdm.numeric.course import varies
 from sgdm.numeric.model import Problem, Setting
 from sgdm.numeric.progress import Progress, silent
 from sgdm.output.report import Cell, Printed, Report, hyperparameter, literal, number, words
-from sgdm.output.results import Real, Result, optional, result
+from sgdm.output.results import Real, Result, noise_notes, optional, result
 from sgdm.output.writing import FilePath, Tabular, schedule_columns
 from sgdm.records import recorded
 from sgdm.symbolic.errors import InputError
@@ -127,6 +127,9 @@ class Comparison(Result, Tabular):
         ]
         return curve_figure(lines, self._measured, path, ax, loglog=loglog, excess=excess, schedule=schedule)
 
+    def _noise_notes(self) -> list[str]:
+        return noise_notes({curve.model: curve.batch_noise for curve in self.curves.values()})
+
     def _report(self) -> Report:
         entries, notes = self.methods.values(), []
         if any(entry.tuned for entry in entries):
@@ -228,7 +231,7 @@ def compare(
             risk=ends[label],
             ratio=_ratio(ends[label], ends[best]),
             model=curves[label].model,
-            **stamp(own) | {"risk_name": stamp(setting)["risk_name"]},
+            **stamp(own, curves[label].model) | {"risk_name": stamp(setting)["risk_name"]},
             digits=curves[label].digits,
         )
         for label, (own, held) in runs.items()
@@ -238,7 +241,7 @@ def compare(
         best=best if ends[best] < math.inf else None,
         methods=entries,
         curves=curves,
-        **stamp(setting),
+        **stamp(setting, *(curve.model for curve in curves.values())),
         digits=curves[best].digits,
         warnings=_warnings(curves),
     )

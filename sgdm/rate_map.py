@@ -190,7 +190,7 @@ def rate_map(
         batch_size=None if setting.problem.has_batch_fractions else int(setting.batch_size),
         printed=printed,
         log=request.log,
-        **stamp(setting),
+        **stamp(setting, "volterra" if printed else None),
         digits=digits,
         warnings=(*input_warnings(setting, request.rule, digits), *doubts),
     )

@@ -237,7 +237,7 @@ def tune(
         factor=float(slack),
         rank_cutoff=setting.spectrum.rank_cutoff,
         steps=steps,
-        **stamp(setting),
+        **stamp(setting, tuned.optimal.model),
         warnings=tuned.optimal.warnings,
     )
 

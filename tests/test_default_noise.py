@@ -58,6 +58,41 @@ def test_a_curve_on_data_names_the_noise_of_its_model(model, noise):
     assert sgdm.loss_curve(data, METHOD, batch_size=2, steps=2, model=model).batch_noise == noise
 
 
+@pytest.mark.parametrize(("model", "noise"), [("volterra", "paper"), ("exact", "rows")])
+def test_what_rests_on_curves_on_data_names_their_noise(model, noise):
+    data = sgdm.LeastSquares(np.eye(3), [1, 2, 3])
+    compared = sgdm.compare(data, {"a": METHOD}, batch_size=2, steps=2, model=model)
+    tuned = sgdm.tune(data, sgdm.sgd, gamma="c/(1 + t)", batch_size=2, steps=2, model=model)
+    swept = sgdm.sweep(data, sgdm.sgd, gamma=0.5, target_loss=1, points=2, model=model)
+    for found in (compared, compared.methods["a"], tuned, tuned.optimal, swept):
+        assert found.batch_noise == noise
+        assert f"The batch noise is {noise}" in str(found)
+
+
+def test_a_comparison_of_different_models_names_the_noise_of_each():
+    generator = np.random.default_rng(0)
+    data = sgdm.LeastSquares(generator.normal(size=(50, 2)), generator.normal(size=50))
+    methods = {"faint": sgdm.sgd(gamma=1e-5), "scheduled": sgdm.sgd(gamma="0.01/(1 + t)")}
+    found = sgdm.compare(data, methods, batch_size=5, steps=5)
+    named = [(entry.model, entry.batch_noise) for entry in found.methods.values()]
+    assert named == [("volterra", "paper"), ("exact", "rows")]
+    assert "noise of the volterra model is paper" in str(found)
+    assert "noise of the exact model is rows" in str(found)
+
+
+def test_a_map_as_printed_names_the_papers_noise_on_data():
+    data = sgdm.LeastSquares(np.eye(3), [1, 2, 3])
+    assert sgdm.sweep(data, sgdm.sgd, batch_size=2, points=2, printed=True).batch_noise == "paper"
+
+
+def test_the_optimum_is_global_where_the_top_eigenvalue_weighs_less_than_one_row():
+    problem = sgdm.Eigenvalues([0.1, 1, 50], weights=[0.9, 0.099, 0.001], n=20)
+    tuned = sgdm.tune(problem, batch_size=2)
+    grid = sgdm.sweep(problem, batch_size=2, points=41, ranges={"gamma": (0.05, 0.09), "Delta": (0.88, 0.93)})
+    assert tuned.optimum == "global"
+    assert grid.gap.max() <= tuned.optimal.gap <= 1.01 * grid.gap.max()
+
+
 def test_the_saturating_batch_is_found_under_the_default_noise():
     problem = sgdm.PowerLaw(1.5, 60)
     size = sgdm.tune(problem, batch_size=4).saturating_batch_size

@@ -135,8 +135,10 @@ class Result(Recorded):
 
     def _noted(self, *more: str) -> Report:
         report = self._report()
-        law = f"The batch noise is {self.batch_noise}: {_NOISES[self.batch_noise]}."
-        return replace(report, notes=[*report.notes, law, *self._strengths(), *more])
+        return replace(report, notes=[*report.notes, *self._noise_notes(), *self._strengths(), *more])
+
+    def _noise_notes(self) -> list[str]:
+        return [_noise_note(self.batch_noise)]
 
     def _strengths(self) -> list[str]:
         """A note of the signal and the noise, where the problem takes them."""
@@ -158,6 +160,18 @@ class Result(Recorded):
 
     def __hash__(self) -> int:
         return hash(type(self))
+
+
+def noise_notes(noise_of_model: dict[str, str]) -> list[str]:
+    """The note of a table whose rows come from these models, or one for each if their noises differ."""
+    noises = set(noise_of_model.values())
+    if len(noises) == 1:
+        return [_noise_note(*noises)]
+    return [_noise_note(noise, f" of the {model} model") for model, noise in noise_of_model.items()]
+
+
+def _noise_note(noise: str, whose: str = "") -> str:
+    return f"The batch noise{whose} is {noise}: {_NOISES[noise]}."
 
 
 def report_of(result: Result) -> Report:
