@@ -36,6 +36,7 @@ _TRAITS = {
     "fixed": "(?:fixed|deterministic)(?: under E)?",
     "member": r"in (\S+)",
     "attained": "attained",
+    "convergent": "convergent",
     "arbitrary": "any|arbitrary",
     "": "an?|the|and|,",
 }

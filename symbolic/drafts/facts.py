@@ -136,6 +136,8 @@ class Claim:
     known_names: frozenset[str] = frozenset()  # those whose meaning needs no more words
     members: frozenset[Membership] = frozenset()
     has_maxima: bool = False  # so some of its suprema and infima are said to be attained
+    cancelled: tuple[Expr, ...] = ()  # the series and limits that were written, and are not in the statement
+    is_of_model: bool = True  # so s_min and s_max are the edges of a spectrum
     has_adaptive_steps: bool = False  # the draft speaks of step sizes that depend on the samples
     has_prose: bool = False
     is_in_prose: bool = False  # so it may rest on words that were not understood

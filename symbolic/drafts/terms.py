@@ -346,6 +346,12 @@ def restrictions(term: Basic) -> Iterator[tuple[Expr, str]]:
                 yield base, "!="
 
 
+def limits_in(term: Basic) -> set[Expr]:
+    """The series, limits and improper integrals, which may have no value."""
+    improper = (part for part in term.atoms(Integrated) if part.has(sympy.oo, -sympy.oo))
+    return {*term.atoms(Series, Limit), *improper}
+
+
 def mapped(term: Basic, change: Callable[[Basic], Basic]) -> Basic:
     """The term with each of its parts changed."""
     parts = [change(part) for part in term.args]

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import sympy
-from sympy import Basic
+from sympy import Basic, Expr
 
 from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.facts import Claim, Fact, instances, text_of
-from sgdm.symbolic.judging.numbers.means import FULL_RANK, at_the_edges
+from sgdm.symbolic.judging.numbers.means import FULL_RANK, at_the_edges, spectrum_facts
 from sgdm.symbolic.judging.numbers.scalars import Numbers, abstracted, linked
 from sgdm.symbolic.judging.presumptions import Presumptions
 from sgdm.symbolic.judging.rewriting import sums
@@ -17,7 +17,10 @@ from sgdm.symbolic.judging.rewriting.polynomials import is_on_numbers
 from sgdm.symbolic.judging.rewriting.randomness import Randomness
 from sgdm.symbolic.judging.rewriting.unfolding import Unfolding, floors_of
 from sgdm.symbolic.printing import plain
+from sgdm.symbolic.provers.judgement import Unsupported
 from sgdm.symbolic.symbols import Mean, rank, s
+
+_CONVERGING = {terms.Series: "sums", terms.Limit: "limits", terms.Integrated: "integrals"}
 
 
 class Situation:
@@ -64,6 +67,9 @@ class Situation:
             Numbers([*self.hypotheses, *stated]), unread, self.presumptions, claim.has_maxima
         )
         self.goal = self.calculus.evaluated(self.goal)
+        for text in (*self._unsaid_convergence(), *self._unsaid_edges()):
+            if not self.presumptions.take(text):
+                raise Unsupported
         for words, statements in self.calculus.presumed.items():
             self._presume(words, statements)
         # A fact may bring in a parameter that the goal does not have, such as the L of "L-smooth".
@@ -90,6 +96,23 @@ class Situation:
     def _unsaid_memberships(self, fact: Fact) -> list[str]:
         unsaid = (member for member in fact.within if member not in self.claim.members)
         return [f"{plain.text(point)} is in {name}" for point, name in unsaid]
+
+    def _unsaid_convergence(self) -> list[str]:
+        """A series or a limit that has no known value is taken for a number, which it may not be."""
+        unknown = terms.limits_in(sympy.Tuple(self.goal, *self.claim.cancelled))
+        for fact in self.claim.facts:
+            if unknown and fact.role == "hypothesis":
+                unknown -= _said_to_converge(fact.statement)
+        words = {_CONVERGING[type(term)] for term in unknown} - self.claim.named("convergent")
+        return [f"{word} are convergent" for word in sorted(words)]
+
+    def _unsaid_edges(self) -> list[str]:
+        """The provers know that 0 < s_min ≤ s_max, which outside the model is only a convention."""
+        if self.claim.is_of_model:
+            return []
+        own = (d.value for d in self.unfolding.used if not d.is_presumed)
+        facts = spectrum_facts(self.claim.statement, *own, *self.hypotheses)
+        return [text_of(fact) for fact in facts if not Numbers(self.hypotheses).holds(fact)]
 
     def _rely_on(self, fact: Fact) -> None:
         if fact.is_presumed:
@@ -145,6 +168,13 @@ class Situation:
     def _presume(self, words: str, statements: list[Basic]) -> None:
         self.hypotheses += statements
         self.shown.append(words)
+
+
+def _said_to_converge(statement: Basic) -> set[Expr]:
+    """The series and limits that it bounds from above, or equates with something finite."""
+    if statement.is_Equality:
+        return set() if {sympy.oo, -sympy.oo} & set(statement.args) else terms.limits_in(statement)
+    return terms.limits_in(statement.lts) if hasattr(statement, "lts") else set()
 
 
 def _as_granted(claim: Claim, presumptions: Presumptions) -> Claim:

@@ -339,6 +339,10 @@ class _RecordingParser(_Parser):
         self.operations.append(super().applied(name, arguments))
         return self.operations[-1]
 
+    def call(self, name: str, token: _Token) -> Expr:
+        self.operations.append(super().call(name, token))
+        return self.operations[-1]
+
 
 def operations_in(text: str, is_function: Callable[[str], bool]) -> list[Expr]:
     """The powers, reciprocals and calls in a formula, each as it was before anything cancelled it."""

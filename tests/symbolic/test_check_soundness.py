@@ -37,6 +37,12 @@ CONVENTIONS = [
     (r"Then \[ \log(ab) = \log a + \log b \]", ["a*b > 0", "a > 0", "b > 0"]),
     (r"Let $f(x) = x^2$ for $x \in C$. Then \[ f(y) = y^2 \]", ["y is in C"]),
     (r"Let $f(x) = x$ for $x \ge 0$. Then \[ f(y) = y \]", ["y >= 0"]),
+    (r"Then \[ \sum_{k=1}^\infty k - \sum_{k=1}^\infty k = 0 \]", ["sums are convergent"]),
+    (r"Then \[ \sum_{k=1}^\infty a_k + 1 > \sum_{k=1}^\infty a_k \]", ["sums are convergent"]),
+    ("series(1/k, k, 1) - series(1/k, k, 1) = 0", ["sums are convergent"]),
+    (r"Then \[ \lim_{k\to\infty} (-1)^k - \lim_{k\to\infty} (-1)^k = 0 \]", ["limits are convergent"]),
+    (r"Then \[ \int_0^\infty x\,dx - \int_0^\infty x\,dx = 0 \]", ["integrals are convergent"]),
+    (r"The lowest score obeys \[ |s_{\min}| = s_{\min} \]", ["s_min > 0"]),
 ]
 
 
@@ -46,6 +52,35 @@ def test_a_convention_completes_no_proof_until_it_is_declared(draft, needs):
     assert (step.verdict, step.cause, step.holds_by_convention) == ("undecided", "condition", True)
     assert (list(step.needs), step.evidence) == (needs, f"It holds if {' and '.join(needs)}.")
     assert sgdm.check(f"% sgdm: {'; '.join(needs)}\n{draft}").verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    "draft",
+    [
+        r"The volume of the $j$th cell is $\Omega_j$, and so \[ \Omega_j \le 2 \]",
+        r"Let $U$ and $V$ be rotations of space. Then \[ UV = VU \]",
+        r"Let $W_1$ and $W_2$ be the weights of two layers. Then \[ W_1 W_2 = W_2 W_1 \]",
+        r"Let $p$ and $q$ be quaternions. Then \[ pq = qp \]",
+        r"Let $g$ and $h$ be elements of a group. Then \[ (gh)^2 = g^2h^2 \]",
+        r"Let $c$ be a Fourier coefficient of the signal. Then \[ c^2 \ge 0 \]",
+        r"Let $\sum_{k=1}^\infty a_k > 1$. Then \[ \sum_{k=1}^\infty a_k + 1 > \sum_{k=1}^\infty a_k \]",
+        r"In characteristic two, \[ (a+b)^2 = a^2 + b^2 \]",
+        r"With all the mass on two points, $p + q = 1$. Then \[ p^2 - q^2 = p - q \]",
+    ],
+)
+def test_no_verdict_takes_a_quantity_for_a_free_real_number_against_the_words(draft):
+    assert sgdm.check(draft).verdict == "undecided"
+
+
+@pytest.mark.parametrize(
+    "draft",
+    [
+        r"Suppose $\sum_{k=1}^\infty a_k = 2$. Then \[ \sum_{k=1}^\infty a_k + 1 > \sum_{k=1}^\infty a_k \]",
+        r"In each mode, \[ \Omega_j < 1 + \Delta \]",
+    ],
+)
+def test_what_the_draft_settles_needs_no_convention(draft):
+    assert sgdm.check(draft).verdict == "proved"
 
 
 def test_the_papers_ranges_hold_in_a_chain_with_a_rule_and_beside_its_formulas(tmp_path):

@@ -10,7 +10,7 @@ from sgdm.symbolic.drafts import terms
 from sgdm.symbolic.drafts.chains import CHECKED, DEFINING, Block, Chain, Link, Place, Side
 from sgdm.symbolic.drafts.facts import Claim, Definition, Fact, Unread
 from sgdm.symbolic.drafts.reading.assembly import Assembly
-from sgdm.symbolic.drafts.reading.cancelled import cancelled_conditions
+from sgdm.symbolic.drafts.reading.cancelled import cancelled_conditions, cancelled_limits
 from sgdm.symbolic.drafts.reading.context import (
     Context,
     Entry,
@@ -109,6 +109,8 @@ class Claims:
             return self.unread(link, context, error), unread
         claim = replace(
             claim,
+            cancelled=cancelled_limits(link, written, self.notation, context.kinds),
+            is_of_model=self.vocabulary.is_of_model,
             has_adaptive_steps=self._has_adaptive_steps,
             has_prose=self.has_prose,
             is_in_prose=self.is_in_prose,

@@ -65,7 +65,9 @@ class Clause:
     def lingers(self) -> bool:
         is_passing = any(member.cue == Cue.PASSING for member in self.members)
         has_display = bool(self.display) or any(member.formula.displayed for member in self.members)
-        return (has_display and not is_passing) or prose.says(self.sentence, r"^Case\b")
+        # In "With all the mass on two points, p + q = 1", the formula is the main clause and no condition.
+        is_stated = len(self.members) == 1 and self.members[0].formula.lead.endswith(",")
+        return ((has_display or is_stated) and not is_passing) or prose.says(self.sentence, r"^Case\b")
 
     @property
     def quantified(self) -> frozenset[Symbol]:

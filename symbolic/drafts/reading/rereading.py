@@ -43,6 +43,8 @@ def with_other_readings(first: Reader, read_again: Callable[[Ambiguity], Reader]
         if _needs_real(claim, notation.possibly_complex.get(Place(claim.step.line, claim.step.file), set())):
             # What fails for real numbers fails for complex ones too.
             readings.append(OtherReading(Ambiguity.COMPLEX, None, may_excuse=False))
+        if terms.stems(claim.statement) & notation.of_other_arithmetic:
+            readings.append(OtherReading(Ambiguity.ARITHMETIC, None, may_excuse=True))
         steps.append(replace(claim, other_readings=tuple(readings)))
     return steps
 

@@ -42,7 +42,7 @@ def _is_section(item: object) -> bool:
 def _suggested(sentences: list[Sentence], draft: Usage) -> set[str]:
     """Roots, eigenvalues of matrices that may not be symmetric, and z beside other hints."""
     here = replace(draft, sentences=sentences)
-    names = here.named(_ROOTS)
+    names = here.named(_ROOTS) | here.named("fourier (coefficient|transform|mode)s?")
     if here.says(_COMPLEX) or {"z_bar", "z_star"} & stems(*draft.statements):
         subscripted = sympy.Tuple(*here.sides).atoms(Sub)
         sequences = {stem(name) for name in subscripted if not name.args[1].is_Atom}

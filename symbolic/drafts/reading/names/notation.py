@@ -66,6 +66,7 @@ class Notation:
         usage = Usage(sentences, self.statements, self.kinds, quantities, lambda side: _term(first[id(side)]))
         self._readings.settled.update(usage.settled)
         self.possibly_complex = {} if varied else possibly_complex(drafts, usage)
+        self.of_other_arithmetic = usage.of_other_arithmetic
         self._read = {id(side): self._reread(side, first[id(side)], usage) for side in sides}
         is_changed = any(self._read[id(side)] != first[id(side)] for side in sides)
         matrices = usage.possible_matrices

@@ -1,8 +1,9 @@
 """Which readings of its notation a draft settles, by its words and by how it uses its names."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import sympy
 from sympy import Basic, Expr, Symbol
@@ -19,6 +20,11 @@ _ITERATES = r"\b(iterat(es?|ions?)|sequences?|superscripts?)\b"
 _DIFFERENCE = r"\b(differences?|increments?|change in|variation|differential|laplac\w+|operator)\b"
 _DERIVATIVE = r"\b(differentiat\w+|derivatives?|transposes?)\b"
 _MATRICES = r"\b(matri(x|ces)|hessians?|jacobians?|covariances?|preconditioners?|operators?|projectors?)\b"
+_MATRICES += r"|\b(rotations?|reflections?|tensors?|linear (maps?|transformations?)|weights(?=.* layers?))\b"
+_OTHER_ARITHMETIC = (
+    r"\b(quaternions?|non-?commut\w+|finite field|(group|ring) elements?|elements? of an? (\w+ )?(group|ring)"
+    r"|in characteristic|(work|comput|calculat)\w* mod(ulo)?|residues? (class|mod)\w*)\b"
+)
 _SETS = r"\b((sub)?sets?|(mini-?)?batch(es)?)\b(?<!we set)(?<!^set)"
 
 _OPERATORS = sympy.symbols("Delta delta d")
@@ -157,8 +163,15 @@ class Usage:
             # The model's own R̃ and R′ are numbers, as parameters such as L are.
             numbers = {name for name in capitals if is_parameter(name) or name in self.model_names - {"R"}}
             capitals -= numbers - called
-            found |= capitals if len(capitals) > 1 else set()
+            found |= capitals if len(capitals) > 1 else capitals & _multiplied_by_their_like(statement)
         return found
+
+    @cached_property
+    def of_other_arithmetic(self) -> set[str]:
+        """The undeclared names of the sentences that speak of groups, quaternions or residues."""
+        sentences = [sentence for sentence in self.sentences if prose.says(sentence, _OTHER_ARITHMETIC)]
+        names = stems(*replace(self, sentences=sentences).sides)
+        return set(names - self.kinds.declared - terms.INDEX_LETTERS)
 
     # What the draft shows
 
@@ -244,6 +257,12 @@ class Usage:
         if stems(*self.statements) & _MODEL:
             names.add("Delta")
         return (names - self.named(_DIFFERENCE)) | self.kinds.declared
+
+
+def _multiplied_by_their_like(statement: Basic) -> set[str]:
+    """The names such as W in W₁W₂."""
+    pairs = (pair for product in statement.atoms(Times) for pair in pairwise(product.args))
+    return {stem(a) for a, b in pairs if a != b and stem(a) == stem(b)}
 
 
 def _is_raised_name(term: Basic) -> bool:

@@ -32,6 +32,8 @@ _J = Symbol("j")
 _LETTERS = frozenset(
     ["kappa", "kappa_bar", "Gamma", "Omega", "sigma_min", "sigma_max", "lambda_minus", "lambda_plus"]
 )
+# Among words these show it only beside the model's parameters: Ω_j may be a domain, and s_min a least score.
+_SHARED = frozenset(["Gamma_j", "Omega_j", "Omega_min", "Omega_max", "s_min", "s_max"])
 _COMMON = _LETTERS | {"pi", "s_j", "sigma_j", "gamma_opt", "Delta_opt", "norm_K"}
 _COMMON |= {"kappa()", "K()", "K_j()", "K_tilde()", "F_tilde()", "P_j()", "chi_j()"}
 _COMMON_IN_PROSE = frozenset(["h_0", "h_1", "H_2", "h_0()", "h_1()", "H_2()"])
@@ -114,6 +116,8 @@ class Vocabulary:
         names |= stems(every)
         keys = names | {_key(x) for x in every.atoms(Call, terms.Norm) if stem(x.args[0])}
         common = _COMMON | _COMMON_IN_PROSE if has_prose else _COMMON
+        if has_prose and not names & {"Delta", "zeta", "kappa"}:
+            common |= _SHARED
         self.uses_formulas = (
             every.has(Mean)
             or bool(keys & {*self._known, "s_min", "s_max", "mean()"} - common)
@@ -125,7 +129,7 @@ class Vocabulary:
         if is_in_prose and not (self.uses_formulas or self._is_about_modes):  # Its κ and its Ω are its own.
             self._known = {"pi": self._known["pi"]}
         elif not self.is_of_model:
-            letters = sorted(_LETTERS & self._known.keys() & names)
+            letters = sorted((_LETTERS | _SHARED) & self._known.keys() & names)
             self._presumed = {name: self.resolved(Symbol(name)) for name in letters}
             self._known = {"pi": self._known["pi"]}
             self._resolved.clear()
@@ -148,7 +152,7 @@ class Vocabulary:
         return (type(head) is Symbol and _key(head) in self.variables) or self._is_abbreviation(head)
 
     def _is_abbreviation(self, head: Expr) -> bool:
-        is_presumed = type(head) is Symbol and head.name in self._presumed.keys() - self._defined
+        is_presumed = _key(head) in self._presumed.keys() - self._defined
         return is_presumed or self._meaning(head) is not None
 
     def is_equation(self, definition: Definition) -> bool:
@@ -227,7 +231,7 @@ class Vocabulary:
     def _free(self, name: Expr) -> Expr:
         key = _key(name)
         is_of_mode = isinstance(name, Sub) and _J in name.args[1:] and stem(name) not in self._sequences
-        if key in self.variables or (is_of_mode and self._is_about_modes):
+        if key in self.variables or (is_of_mode and (self._is_about_modes or key in self._presumed)):
             return self.variables.get(key, Symbol(key))
         if key not in self._defined and key not in _LETTERS:
             self._refuse_if_misspelt(
