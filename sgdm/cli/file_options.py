@@ -65,7 +65,9 @@ Drop = Annotated[
 Keep = Annotated[
     list[str] | None,
     typer.Option(
-        "--keep", metavar="COLUMN", help="Read a column as a feature though it looks like a row index."
+        "--keep",
+        metavar="COLUMN",
+        help="Read a column as a feature though it looks like a row index or the targets.",
     ),
 ]
 ValuesColumn = Annotated[

@@ -20,7 +20,8 @@ from sgdm.numeric.data.row_labels import labels_rows
 from sgdm.symbolic.errors import InputError
 
 Names = tuple[str, ...]
-_TARGET_NAMES = r"y|b|targets?|labels?|class|response|outcome"
+# The words name targets. The letters may as well name features, as in x, y, z.
+_TARGET_WORDS, _TARGET_LETTERS = "targets?|labels?|class|response|outcome", "y|b"
 
 
 @dataclass(frozen=True)
@@ -141,9 +142,8 @@ def _split(
     features = [column for column in range(table.width) if column not in left_out and column not in chosen]
     if not features:
         raise InputError(f"{table.path} has no column left for the features; it has {table.listing()}.")
-    if not (chosen or has_targets) and (likely := set(table.named(_TARGET_NAMES)) & set(features) - kept):
-        label = table.label(max(likely))
-        notes.append(f"{table.path}: column {label} is read as a feature. If it is b, pass --target {label}.")
+    if not (chosen or has_targets):
+        notes += _unclaimed_targets(table, set(features) - kept)
 
     if isinstance(table, ArrayTable):  # it may be larger than memory
         matrix: Any = table.array if len(features) == table.width else Part(table.array, columns=features)
@@ -161,3 +161,18 @@ def _split(
             )
     names, outputs = tuple(map(table.name, features)), tuple(map(table.name, chosen))
     return DataFile(matrix, targets, tuple(notes), names, outputs)
+
+
+def _unclaimed_targets(table: Table, features: set[int]) -> list[str]:
+    """Refuse a feature that is named as targets are, or return a note if it only may be."""
+    named, lettered = (set(table.named(names)) & features for names in (_TARGET_WORDS, _TARGET_LETTERS))
+    if named:
+        label = table.label(max(named))
+        raise InputError(
+            f"{table.path}, column {label} looks like the targets. Pass --target {label}, "
+            f"or --keep {label} if it is a feature, or --drop {label}."
+        )
+    if lettered:
+        label = table.label(max(lettered))
+        return [f"{table.path}: column {label} is read as a feature. If it is b, pass --target {label}."]
+    return []

@@ -339,3 +339,11 @@ def test_loading_applies_the_options_and_prints_the_notes(write, capsys):
         load_data(path, FileOptions(), samples=6)
     with pytest.raises(InputError, match="--standardise goes with --data"):
         load_eigenvalues(x0, FileOptions(standardise=True))
+
+
+def test_a_column_named_as_targets_are_is_no_feature_unless_it_is_kept(write):
+    path = write("width,Label\n1.5,2\n0.5,7\n2.5,3\n")
+    with pytest.raises(InputError, match="looks like the targets"):
+        read_data(path)
+    assert read_data(path, keep=["Label"]).matrix.tolist() == [[1.5, 2], [0.5, 7], [2.5, 3]]
+    assert "is read as a feature" in read_data(write("x,y\n1.5,2\n0.5,7\n2.5,3\n")).notes[0]
