@@ -85,7 +85,7 @@ def test_a_pages_examples_run_and_print_what_it_shows(page, run):
 
 
 def test_the_blocks_that_do_not_run_here():
-    """The set-up is what `.ci/run` does, `test_torch` runs PyTorch's example, and two are excerpts."""
+    """The set-up is what `.ci/run` does, `test_torch` runs PyTorch's example, and the rest are excerpts."""
     others = [
         (page.name, language)
         for page in PAGES
@@ -97,6 +97,7 @@ def test_the_blocks_that_do_not_run_here():
         ("README.md", "sh"),
         ("certificates.md", "coq"),
         ("checking.md", "latex"),
+        ("checking.md", "txt"),
         ("real-data.md", "py"),
     ]
 

@@ -14,8 +14,10 @@ from sgdm.symbolic.drafts.chains import Place
 from sgdm.symbolic.drafts.readings import Ambiguity
 from sgdm.symbolic.drafts.steps import Step
 from sgdm.symbolic.drafts.terms import (
+    ANY_NORM,
     Bound,
     Call,
+    Norm,
     Sub,
     VectorName,
     is_scalar,
@@ -146,7 +148,9 @@ class Claim:
 
     @property
     def is_ambiguous(self) -> bool:
-        return any(reading.may_excuse for reading in self.other_readings)
+        """Whether what looks like a slip may be right in another reading, or with another norm."""
+        has_open_norm = any(norm.args[1:] == (ANY_NORM,) for norm in self.statement.atoms(Norm))
+        return has_open_norm or any(reading.may_excuse for reading in self.other_readings)
 
     def named(self, trait: str) -> set[str]:
         return {name for name, said in self.traits if said == trait}

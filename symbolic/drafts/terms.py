@@ -46,6 +46,8 @@ class BoundVector(Bound):
 
 
 IDENTITY = MatrixName("I")
+# The subscript of ‖·‖ in a draft that speaks of other norms than the Euclidean.
+ANY_NORM = Symbol("any")
 
 
 class Term(sympy.Function):  # type: ignore[misc]

@@ -255,3 +255,16 @@ def test_a_root_of_unity_is_not_taken_for_real():
 def test_a_bold_operator_e_is_an_expectation():
     draft = r"\DeclareMathOperator{\Exp}{\mathbf{E}} \[ \Exp\|x\|^2 \ge 0 \]"
     assert sgdm.check(draft).steps[0].left == "E(norm(x)^2)"
+
+
+def test_a_step_is_not_suspect_for_a_norm_that_may_be_euclidean():
+    draft = r"""Let $\|\cdot\|$ be any norm, and $x^+ = x - \nabla f(x)/\beta$. Then
+    \begin{align*} A &= \nabla f(x)^T (x^+ - y) + \frac{1}{2\beta} \|\nabla f(x)\|^2 \\
+    &= \nabla f(x)^T (x - y) - \frac{1}{2\beta} \|\nabla f(x)\|^2 \end{align*}"""
+    last = sgdm.check(draft).steps[-1]
+    assert "any" in last.right
+    assert last.verdict == "undecided"
+
+
+def test_a_comma_between_indices_makes_no_call():
+    assert sgdm.check(r"\[ a_{1,j}^2 (a_{1,j}^2 - 1) = a_{1,j}^4 - a_{1,j}^2 \]").verdict == "proved"

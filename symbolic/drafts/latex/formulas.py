@@ -205,8 +205,11 @@ class _Reader(OperatorReader):
     def is_call_with_power(self, name: Name) -> bool:
         if self.next_text() != "(" or name.is_bold or bare(name.exponent or []) in ("T", r"\top"):
             return False
-        has_lone_argument = re.match(r"\((\\[a-z]+|\w)(_\w)?[,)]", bare(self.stream.ahead(12)))
-        if not has_lone_argument:
+        ahead = self.stream.ahead(12)
+        has_lone_argument = re.match(r"\((\\[a-z]+|\w)(_\w)?[,)]", bare(ahead))
+        # The comma of a_{1,j} separates no arguments.
+        has_two_indices = re.match(r"[^,)]*_\{\w,", "".join(token.text for token in ahead))
+        if not has_lone_argument or has_two_indices:
             return name.stem == "f"
         return has_lone_argument[1].isupper() or not self.is_known(name.text)
 

@@ -93,7 +93,7 @@ class Kinds:
         if isinstance(term, terms.Norm) and kind_of(term.args[0]) == Kind.VECTOR:
             labels = list(map(str, term.args[1:]))
             if labels == ["2"] or (self.has_own_norm and not labels):
-                return terms.Norm(term.args[0], *[Symbol("any")] * (not labels))
+                return terms.Norm(term.args[0], *[terms.ANY_NORM] * (not labels))
         return term
 
     def _name(self, name: Symbol) -> Symbol:

@@ -162,9 +162,16 @@ class Usage:
             capitals = {name for name in names if name[:1].isupper() and "_cal" not in name}
             # The model's own R̃ and R′ are numbers, as parameters such as L are.
             numbers = {name for name in capitals if is_parameter(name) or name in self.model_names - {"R"}}
-            capitals -= numbers - called
+            capitals -= (numbers | self._abbreviations) - called
             found |= capitals if len(capitals) > 1 else capitals & _multiplied_by_their_like(statement)
         return found
+
+    @cached_property
+    def _abbreviations(self) -> set[str]:
+        """The names that := defines. They have the kind of what they stand for."""
+        chains = (chain for s in self.sentences for formula in s.formulas for chain in formula.chains)
+        heads = (self.read(chain.sides[0]) for chain in chains if chain.relations[:1] == [":="])
+        return {stem(head) for head in heads if head is not None}
 
     @cached_property
     def of_other_arithmetic(self) -> set[str]:
