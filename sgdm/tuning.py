@@ -282,12 +282,7 @@ def _tuned(
     finer = setting if setting.problem.has_rows else replace(setting, named_law=None)
     margin = safety_margin(finer)
     if steps is None:
-        best, safe = best_rate(setting, rule, values, digits, progress), None
-        if rule.step and finer == setting and best.inexact and keeps_margin(setting, best.method):
-            safe = best
-        elif rule.step:
-            with suppress(InputError):
-                safe = safest_rate(finer, rule, values, progress)
+        best, safe = _fastest_and_safest(setting, finer, rule, values, digits, progress)
     else:
         best, safe = _best_and_safest(setting, finer, rule, values, steps, model, progress)
         best, gamma_range, saturation = _with_flatness(setting, best, values, steps, digits, progress)
@@ -301,7 +296,9 @@ def _tuned(
         warnings += (
             f"{whose} ignore the fixed {fixed}: the paper's formulas set the step and the momentum.",
         )
-    if safe:
+    if safe is best and finer == setting:
+        choices["recommended"] = choices["optimal"]
+    elif safe:
         choices["recommended"] = choice_of(
             finer, safe.method, steps, digits, safe.model, progress, safe.inexact
         )
@@ -326,6 +323,26 @@ def _tuned(
         warnings=(*warnings, *_warnings(setting, choices, steps)),
     )
     return _with_batch_advice(tuning, setting, rule, slack, progress)
+
+
+def _fastest_and_safest(
+    setting: Setting,
+    finer: Setting,
+    rule: UpdateRule,
+    fixed: Mapping[str, Fraction],
+    digits: int | None,
+    progress: Progress,
+) -> tuple[Optimum, Optimum | None]:
+    """The best rate, and the recommendation in the ``finer`` setting if there is one."""
+    best = best_rate(setting, rule, fixed, digits, progress)
+    if rule.step is None:
+        return best, None
+    if finer == setting and best.inexact and keeps_margin(setting, best.method):
+        return best, best
+    try:
+        return best, safest_rate(finer, rule, fixed, progress)
+    except InputError:
+        return best, None
 
 
 def _best_and_safest(
